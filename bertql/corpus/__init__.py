@@ -1,0 +1,1 @@
+"""Files to documents, contexts and tokens; readers of pairs, word lists and lexicons."""

@@ -1,0 +1,87 @@
+"""Paths, globs, folders and URLs, opened as bytes or as text."""
+
+import codecs
+import lzma
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import IO, Any
+from zipfile import BadZipFile
+
+import fsspec
+from fsspec.utils import infer_compression
+
+from bertql.errors import BertqlError, suggest
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    filesystem: Any
+    path: str
+    encoding: str
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.path).name
+
+    @property
+    def suffix(self) -> str:
+        """The extension under any compression, in lower case."""
+        path = PurePosixPath(self.name.lower())
+        return PurePosixPath(path.stem).suffix if infer_compression(path.name) else path.suffix
+
+    @contextmanager
+    def open(self, mode: str = "rt") -> Iterator[IO[Any]]:
+        """Decompressed, and in text mode decoded with universal newlines."""
+        compression = infer_compression(self.name.lower())
+        try:
+            with fsspec.core.OpenFile(self.filesystem, self.path, mode, compression, self.encoding) as stream:
+                yield stream
+        except UnicodeError as error:
+            raise BertqlError(
+                f"{self.name} is not {self.encoding.removesuffix('-sig').upper()} text",
+                'Name its encoding after the path, such as ENCODING "latin-1", "cp1252" or "utf-16".',
+            ) from error
+        except (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile) as error:
+            raise BertqlError(f"cannot read {self.name}: {error}", "Check that it is whole and readable.") from error
+
+
+def find_files(pattern: str, encoding: str | None = None) -> list[SourceFile]:
+    """The files that a path, glob, folder or URL names, in a fixed order. A folder's hidden files are left out."""
+    codec = _codec(encoding or "utf-8")
+    try:
+        filesystem, path = fsspec.url_to_fs(pattern)
+        if filesystem.isfile(path):
+            paths = [path]
+        elif pattern and filesystem.isdir(path):
+            paths = [found for found in filesystem.find(path) if "/." not in found[len(path.rstrip("/")) :]]
+        else:
+            paths = [found for found in filesystem.glob(path) if filesystem.isfile(found)]
+    except Exception as error:  # each file system has exceptions of its own
+        raise BertqlError(f'cannot reach "{pattern}": {error}', "Check the address and your connection.") from error
+    if not paths:
+        raise _nothing_found(pattern)
+    return [SourceFile(filesystem, found, codec) for found in sorted(paths)]
+
+
+def _codec(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise BertqlError(f'"{encoding}" is not a text encoding', 'Try "utf-8", "latin-1" or "utf-16".') from None
+    name = codecs.lookup(encoding).name
+    return "utf-8-sig" if name == "utf-8" else name
+
+
+def _nothing_found(pattern: str) -> BertqlError:
+    hint = f"A relative path starts at {os.getcwd()}." if not os.path.isabs(pattern) else "Check the path."
+    if re.search(r"[*?\[]", pattern) or os.path.isdir(pattern):
+        return BertqlError(f'"{pattern}" matches no file', hint)
+    folder, name = os.path.split(pattern)
+    if os.access(folder or ".", os.R_OK) and os.path.isdir(folder or "."):
+        hint = suggest(name, os.listdir(folder or ".")) or hint
+    return BertqlError(f'there is no file "{pattern}"', hint)

@@ -1,0 +1,1 @@
+"""The only package that imports transformers: pieces, alignment, batching and pooling."""

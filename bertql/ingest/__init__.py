@@ -1,0 +1,1 @@
+"""Builds: the counting pass, the encoding pass and their checkpoints."""

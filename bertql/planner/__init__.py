@@ -1,0 +1,1 @@
+"""Binding: names, operands, layers and shifts, all checked before any model loads."""

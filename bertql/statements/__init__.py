@@ -1,0 +1,1 @@
+"""Running statements: one module per kind."""

@@ -1,0 +1,1 @@
+"""The only package that imports lancedb: the catalog, tables and stored results."""

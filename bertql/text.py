@@ -1,0 +1,25 @@
+"""The one normal form of users' text, and how it is shown safely."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+# Soft hyphen, zero-width space, word joiner and byte-order mark: they split a word for some tokenizers and not others.
+_INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def normalize(text: str) -> str:
+    """Corpora, dictionaries and queries all pass through here, so equal words are equal strings."""
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+
+
+def printable(text: str) -> str:
+    """One line that cannot steer a terminal: control characters are spelled out, tabs and line breaks are spaces."""
+    return _CONTROL.sub(lambda match: " " if match[0] in "\t\r\n" else ascii(match[0])[1:-1], text)
+
+
+def listed(items: Iterable[object], conjunction: str = "and") -> str:
+    """The items as prose: "a, b and c"."""
+    *most, last = [str(item) for item in items] or ["none"]
+    return f"{', '.join(most)} {conjunction} {last}" if most else last

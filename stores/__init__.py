@@ -1,0 +1,1 @@
+"""Store recipes and the demo text, shipped as package data."""
