@@ -1,0 +1,75 @@
+"""Dictionaries and similarity files: two words, then the first numeric column."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+import pyarrow as pa
+
+from bertql.corpus.paths import SourceFile
+from bertql.corpus.rows import NO_VALUE, Row, Sheet, read_sheet, sheet_from_table
+from bertql.errors import BertqlError
+
+Pair = tuple[str, str, float | None]
+
+_SCHEMA = pa.schema({"source": pa.string(), "target": pa.string(), "score": pa.float64()})
+# Headings, grouped by meaning. A real pair means one thing twice ("source kilde"); a header names two things.
+_HEADINGS = """source/src/kilde target/tgt/trg/mål word/term/ord translation/oversettelse english/engelsk/en/eng
+    norwegian/norsk/bokmål/no/nb/nob nynorsk/nn swedish/svensk/svenska/sv danish/dansk/da german/tysk/deutsch/de
+    french/fransk/français/fr spanish/spansk/español/es italian/italiensk/italiano russian/russisk/ru chinese/zh"""
+_MEANING = {heading: group for group in _HEADINGS.split() for heading in group.split("/")}
+_NUMBERED_HEADING = re.compile(r"(word|w|term|ord|lang|language|col|column|v)[ _]?[12]|word[ _]?[ab]")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+def read_pairs(files: Sequence[SourceFile]) -> pa.Table:
+    """`source`, `target` and `score` (null where there is none), without exact repeats, in file order."""
+    return _table(pair for file in files for pair in _pairs(read_sheet(file, 2, _is_header)))
+
+
+def pairs_from_table(table: pa.Table) -> pa.Table:
+    """The columns named source, target and score, or else the first two of text and the first numeric one after."""
+    return _table(_pairs(sheet_from_table(table)))
+
+
+def _table(pairs: Iterable[Pair]) -> pa.Table:
+    distinct = dict.fromkeys(pairs)
+    return pa.table([[pair[column] for pair in distinct] for column in range(3)], schema=_SCHEMA)
+
+
+def _is_header(row: Row) -> bool:
+    names = [cell.lstrip("# ").lower() for cell in row]
+    meanings = {_MEANING.get(re.sub(r"[ _](word|term|lang|language)$", "", name)) for name in names} - {None}
+    return len(meanings | set(filter(_NUMBERED_HEADING.fullmatch, names))) > 1
+
+
+def _pairs(sheet: Sheet) -> Iterable[Pair]:
+    source, target, score = (sheet.named(name) for name in _SCHEMA.names)
+    if source is None or target is None:  # a lone "source" may well say where the pair came from
+        text = [column for column in sheet.text if column != score]
+        if len(text) < 2:
+            hint = "A pair is two words, then maybe a score. If the words are numbers, name them source and target."
+            raise BertqlError(f"{sheet.origin} does not have two columns of words", hint)
+        source, target = text[:2] if source != text[1] and target != text[0] else (text[1], text[0])
+    if score is None:
+        score = next((column for column in sheet.numeric if column > max(source, target)), None)
+    scores = [None] * len(sheet.numbers) if score is None else _scores(sheet, sheet.columns[score])
+    return zip(sheet.filled(source, "first word"), sheet.filled(target, "second word"), scores, strict=True)
+
+
+def _scores(sheet: Sheet, cells: list[str]) -> Sequence[float | None]:
+    with_comma = [cell for cell in cells if "," in cell]
+    if with_comma and all(map(_THOUSANDS.fullmatch, with_comma)):
+        cause = f'the comma in "{with_comma[0]}" could mark decimals or thousands'
+        raise sheet.error(cells.index(with_comma[0]), cause, "Use a decimal point, and no thousands separator.")
+    return [None if cell.lower() in NO_VALUE else _score(sheet, row, cell) for row, cell in enumerate(cells)]
+
+
+def _score(sheet: Sheet, row: int, cell: str) -> float:
+    try:
+        score = float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        score = math.nan
+    if not math.isfinite(score):
+        raise sheet.error(row, f'the score "{cell[:60]}" is not a number', "Write it like 7.5, or leave it empty.")
+    return score

@@ -1,0 +1,243 @@
+"""Small tables, from text as people save it or from Arrow, as columns of clean strings."""
+
+import csv
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from itertools import compress, count
+from typing import TypeVar
+
+import pyarrow as pa
+
+from bertql.corpus.paths import SourceFile
+from bertql.errors import BertqlError
+from bertql.text import normalize
+
+Row = tuple[str, ...]
+Item = TypeVar("Item")
+
+NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
+_TOP_ROWS = 6  # titles and the header are sought no further down
+_SEPARATORS = "\t;|, "  # in order of trust: each is likelier than the one before to be part of an entry
+# Looser than float(), so that a column of "75%" is refused as scores and not passed over as text.
+_NUMBER = re.compile(r"(?=.*\d)[\W\d]+([eE][-+]?\d+)?")
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_SPACED_CELL = re.compile(r'"(?! )(?:[^"]|"")*"(?!\S)|\S+')
+_QUOTE_HINT = 'Put a tab between columns, or "quotes" around an entry with a separator. Start a comment with "# ".'
+
+
+@dataclass(frozen=True)
+class Sheet:
+    origin: str
+    unit: str  # what `numbers` count: lines or rows
+    numbers: Sequence[int]
+    names: list[str]  # in lower case; empty without a header
+    columns: list[list[str]]
+    text: list[int]  # the columns that hold words
+    numeric: list[int]
+
+    def named(self, *names: str) -> int | None:
+        return next((self.names.index(name) for name in names if name in self.names), None)
+
+    def error(self, row: int, cause: str, hint: str) -> BertqlError:
+        return BertqlError(f"{self.origin}, {self.unit} {self.numbers[row]}: {cause}", hint)
+
+    def filled(self, column: int, content: str) -> list[str]:
+        cells = self.columns[column]
+        if "" in cells:
+            raise self.error(cells.index(""), f"the {content} is missing", f"Add it, or remove the {self.unit}.")
+        return cells
+
+
+def sheet_from_table(table: pa.Table, origin: str = "the query's result") -> Sheet:
+    columns, text, numeric = [], [], []
+    for index, column in enumerate(table.columns):
+        kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+        if kind in (pa.string(), pa.large_string(), pa.string_view()):
+            text.append(index)
+        elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+            numeric.append(index)
+        else:  # never chosen, even by name: a boolean is what is left of a word that a sniffer took for one
+            column = pa.nulls(len(table))
+        columns.append(["" if cell is None else normalize(str(cell)).strip() for cell in column.to_pylist()])
+    names = [name.strip().lower() for name in table.column_names]
+    return Sheet(origin, "row", range(1, len(table) + 1), names, columns, text, numeric)
+
+
+def read_sheet(file: SourceFile, words: int, is_header: Callable[[Row], bool]) -> Sheet:
+    """A file with `words` entries a line, and maybe other columns. `is_header` knows a header by its names."""
+    if file.suffix in (".parquet", ".json", ".jsonl", ".ndjson"):
+        sheet = sheet_from_table(_read_table(file), file.name)
+    elif file.suffix in (".xlsx", ".xls", ".ods"):
+        raise BertqlError(f"{file.name} is a spreadsheet, not text", "Save it as CSV in UTF-8.")
+    else:
+        sheet = _read_text(file, words, is_header)
+    if not any(map(any, sheet.columns)):
+        raise BertqlError(f"{file.name} has no entries", "Check that it is the right file, and was saved.")
+    return sheet
+
+
+def _read_table(file: SourceFile) -> pa.Table:
+    try:
+        if file.suffix == ".parquet":
+            from pyarrow import parquet
+
+            with file.open("rb") as stream:
+                return parquet.ParquetFile(pa.BufferReader(stream.read())).read()
+        with file.open() as stream:
+            text = stream.read()
+        rows, end, decoder, visible = [], 0, json.JSONDecoder(), re.compile(r"\S")
+        while start := visible.search(text, end):  # one array, or one value after another
+            row, end = decoder.raw_decode(text, start.start())
+            rows.append(row)
+        rows = rows[0] if len(rows) == 1 and isinstance(rows[0], list) else rows
+        rows = [{str(i): cell for i, cell in enumerate(row)} if isinstance(row, list) else row for row in rows]
+        values = pa.array(rows)
+        return pa.Table.from_struct_array(values) if pa.types.is_struct(values.type) else pa.table({"": values})
+    except (ValueError, OverflowError, RecursionError, OSError, pa.ArrowException) as error:
+        hint = "It must hold rows that all have the same columns, each of one type."
+        raise BertqlError(f"cannot read {file.name}: {error}", hint) from error
+
+
+def _read_text(file: SourceFile, words: int, is_header: Callable[[Row], bool]) -> Sheet:
+    def error(line: int, cause: str, hint: str = _QUOTE_HINT) -> BertqlError:
+        return BertqlError(f"{file.name}, line {line}: {cause}", hint)
+
+    with file.open() as stream:
+        content = normalize(stream.read())
+    if "\0" in content:
+        line = content.count("\n", 0, content.index("\0")) + 1
+        raise error(line, "a NUL character", 'If this is text, name its encoding, such as ENCODING "utf-16-le".')
+    lines = content.split("\n")
+    if declared := re.fullmatch(r'"?sep=(.)"?\W*', lines[0], re.IGNORECASE):
+        lines[0] = ""
+    separator = declared[1] if declared else _separator(lines, words)
+    rows = _split(lines, separator, '"' in content, error)
+    widths = Counter(len(row) for row in _sample(rows) if any(row) and not row[0].startswith("#"))
+    least = max(words, 2) if separator else words
+    width = max(sorted(size for size in widths if size >= least), key=widths.__getitem__, default=least)
+    if "#" in content:
+        _blank_comments(lines, rows, words, width if separator == " " else None)
+    kept = list(map(any, rows))
+    numbers, rows = list(compress(count(1), kept)), list(compress(rows, kept))
+    header, start = _find_header(rows, numbers, words, width, is_header)
+    numbers, rows = numbers[start:], rows[start:]
+    if header and len(header) == width - 1 and header[0] and 0 in _numeric_columns(rows, width):
+        header = ("", *header)  # R gives its row numbers no heading
+    if header and separator != " ":
+        width = len(header)
+    if set(map(len, rows)) - {width}:
+        for index, row in enumerate(rows):
+            if len(row) < width or any(row[width:]):
+                shown = lines[numbers[index] - 1].strip()[:60]
+                raise error(numbers[index], f'"{shown}" has {len(row)} column{"s" * (len(row) > 1)}, not {width}')
+    if width > 1 and header in rows:  # files joined end to end
+        kept = [row != header for row in rows]
+        numbers, rows = list(compress(numbers, kept)), list(compress(rows, kept))
+    columns = [[row[index] for row in rows] for index in range(width)]
+    numeric = _numeric_columns(rows, width)
+    text = [index for index in range(width) if index not in numeric and any(columns[index])]
+    if len(text) < words and (width == 1 or len(rows) < 3):  # too little to tell "007" from a count
+        text = sorted(text + [i for i in numeric if width == 1 or "".join(columns[i]).isalnum()][: words - len(text)])
+    if len(text) > words and not header and (len(rows) == 1 or separator == " ") and not numeric:
+        raise error(numbers[0], f"{len(text)} entries on a line, not {words}")
+    names = [name.lstrip("# ").lower() for name in header] if len(header) == width else []
+    return Sheet(file.name, "line", numbers, names, columns, text, [i for i in numeric if i not in text])
+
+
+def _sample(items: Sequence[Item]) -> Sequence[Item]:
+    """Spread over the file, since a sorted one starts with its numbers and punctuation."""
+    return items[:: len(items) // 200 | 1]
+
+
+def _separator(lines: list[str], words: int) -> str | None:
+    """The first separator that most lines have. A word list may have none."""
+    sample = _sample(list(filter(str.strip, lines)))
+    sample = [line for line in sample if not line.startswith("#")] or [line for line in sample if line[:2] != "# "]
+    # Quoted text and decimal commas separate nothing.
+    sample = [re.sub(r'"[^"\t]+"|(?<![^\s;|])[-+]?\d+,\d+(?![^\s;|])', "0", line).strip(" ") for line in sample]
+    found = {separator: sum(separator in line for line in sample) for separator in _SEPARATORS}
+    if words == 1:  # here a space is part of the entry, unless it sets off a count
+        found[" "] = sum(bool(re.search(r"^\d+ | [\d.]+(e-?\d+)?$", line)) for line in sample)
+        return next((mark for mark in found if found[mark] > len(sample) / 2), "\t" if found["\t"] else None)
+    return next((mark for mark in found if found[mark] >= len(sample) / 2), max(found, key=found.__getitem__))
+
+
+def _split(lines: list[str], separator: str | None, quotes: bool, error: Callable[..., BertqlError]) -> list[Row]:
+    """One row for each line. Only CSV gives a lone quote a meaning; elsewhere it is a word, or part of one."""
+    rows: list[Row] = []
+    if separator is None:
+        rows = list(zip(map(str.strip, lines)))
+    elif separator == " ":
+        rows = [tuple(_SPACED_CELL.findall(line) if quotes else line.split()) for line in lines]
+    elif separator == "\t" or not quotes:
+        rows = [tuple(map(str.strip, line.split(separator))) for line in lines]
+    else:
+        uncommented = ("" if line.startswith("# ") else line.strip() for line in lines)
+        reader = csv.reader(uncommented, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            for cells in reader:
+                if reader.line_num > len(rows) + 1:
+                    raise csv.Error
+                rows.append(tuple(map(str.strip, cells)))
+        except csv.Error:
+            hint = 'Close it on the same line, right before the separator. Write a quote inside quotes as "".'
+            raise error(len(rows) + 1, "a quote is not closed where its entry ends", hint) from None
+        return rows
+    return [tuple(map(_unquote, row)) for row in rows] if quotes else rows
+
+
+def _unquote(cell: str) -> str:
+    return quoted[1].replace('""', '"').strip() if (quoted := _QUOTED.fullmatch(cell)) else cell
+
+
+def _blank_comments(lines: list[str], rows: list[Row], words: int, spaced_width: int | None) -> None:
+    """A line that starts with # is a comment, unless it has the shape of an entry."""
+    first_entry = next((index for index, row in enumerate(rows) if any(row) and not row[0].startswith("#")), 0)
+    for index in [index for index, line in enumerate(lines) if "#" in line and line.lstrip()[0] == "#"]:
+        row = rows[index]
+        if (
+            (spaced_width and (len(row) != spaced_width or (row[0] == "#" and index < first_entry)))
+            or sum(map(bool, row)) < words
+            or " " in row[0]
+        ):
+            rows[index] = ()
+
+
+def _numeric_columns(rows: Sequence[Row], width: int) -> list[int]:
+    numeric = []
+    for index, cells in enumerate(zip(*(row[:width] for row in _sample(rows) if len(row) >= width), strict=True)):
+        values = [cell for cell in cells if cell.lower() not in NO_VALUE] if index > 1 else list(filter(None, cells))
+        if sum(bool(_NUMBER.fullmatch(value)) for value in values) > len(values) / 2:
+            numeric.append(index)
+    return numeric
+
+
+def _find_header(
+    rows: list[Row], numbers: list[int], words: int, width: int, is_header: Callable[[Row], bool]
+) -> tuple[Row, int]:
+    """The header, if any, and the first entry's row. What does not fit is a title if a header or a gap follows."""
+    numeric: Collection[int] = _numeric_columns(rows[len(rows) // 2 :], width)
+    numeric = numeric if width - len(numeric) >= words else ()
+    header: Row = ()
+    start = 0
+    for index, row in enumerate(rows[:_TOP_ROWS]):
+        cells = list(filter(None, row))
+        over_numbers = [row[column] for column in numeric if column < len(row)]
+        has_number = any(_NUMBER.fullmatch(cell) for cell in over_numbers)
+        has_label = any(cell.lower() not in NO_VALUE for cell in over_numbers) and not _NUMBER.fullmatch(cells[-1])
+        numbered = len(cells) > 1 and cells == [str(number) for number in range(len(cells))]  # pandas' default
+        following = numbers[index + 1 : index + 3]
+        set_off = bool(following) and following[0] - numbers[index] > following[-1] - following[0] >= 1
+        is_phrase = len(cells) == 1 and " " in cells[0]
+        if numbered or (not has_number and (is_header(row) or (has_label and len(cells) > 1))):
+            header, start = row, index + 1
+            if is_header(row) or (len(row) == width and not set_off):
+                break
+        elif len(row) == width and len(cells) >= words and not (is_phrase and not has_number):
+            break
+        elif not header and (set_off or (is_phrase and width > 1 and start == index < len(rows) - 1)):
+            start = index + 1
+    return header, start
