@@ -1,0 +1,85 @@
+"""Piece ranges in, one pooled vector per range and layer out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.functional import embedding_bag
+
+from bertql.encoder.forward import first_position, forward_for
+from bertql.encoder.pieces import Pieces, PieceSplitter
+from bertql.encoder.windows import Windows, concatenated_ranges, cut_by_total, plan_windows
+
+CPU_BATCH_PIECES = 1024  # large enough for the matrix products to reach their peak, small enough to stay in cache
+GPU_BATCH_PIECES = 16384
+_UNSTATED_WINDOW = 512
+
+
+@dataclass(frozen=True)
+class Encoded:
+    tokens: slice
+    vectors: torch.Tensor  # layer x token x width, float32, on the encoder's device
+
+
+class Encoder:
+    def __init__(self, network: Any, splitter: PieceSplitter, device: torch.device) -> None:
+        self.splitter = splitter
+        self.device = device
+        self.batch_pieces = CPU_BATCH_PIECES if device.type == "cpu" else GPU_BATCH_PIECES
+        self.width: int = network.config.hidden_size
+        self._forward = forward_for(network.to(device), splitter.padding_id)
+        positions = getattr(network.config, "max_position_embeddings", 0)
+        longest = positions - first_position(network) if positions > 0 else _UNSTATED_WINDOW
+        self.window = min(longest, splitter.longest_input) - len(splitter.prefix) - len(splitter.suffix)
+
+    def encode(
+        self, pieces: Pieces, first: np.ndarray, stop: np.ndarray, layers: Sequence[int], pool: str
+    ) -> Iterator[Encoded]:
+        """Vectors for the non-empty piece ranges first:stop, in order, a bounded number at a time."""
+        windows = plan_windows(pieces.bounds, first, stop, self.window)
+        sizes = windows.lengths + len(self.splitter.prefix) + len(self.splitter.suffix)
+        for part in cut_by_total(sizes, self.batch_pieces * self._forward.batches_sorted_together):
+            tokens = slice(int(windows.token_bounds[part.start]), int(windows.token_bounds[part.stop]))
+            vectors = torch.empty(len(layers), tokens.stop - tokens.start, self.width, device=self.device)
+            by_length = part.start + np.argsort(sizes[part], kind="stable")
+            batches = [slice(None)]
+            if self._forward.batches_sorted_together > 1:
+                batches = cut_by_total(sizes[by_length], self.batch_pieces)
+            for batch in batches:
+                self._read(pieces, windows, by_length[batch], layers, pool, Encoded(tokens, vectors))
+            yield Encoded(tokens, vectors)
+
+    @torch.inference_mode()
+    def _read(
+        self, pieces: Pieces, windows: Windows, batch: np.ndarray, layers: Sequence[int], pool: str, into: Encoded
+    ) -> None:
+        prefix, suffix = self.splitter.prefix, self.splitter.suffix
+        sequences = [
+            np.concatenate([prefix, pieces.ids[start : start + length], suffix])
+            for start, length in zip(windows.starts[batch], windows.lengths[batch], strict=True)
+        ]
+        tokens = concatenated_ranges(windows.token_bounds[batch], windows.token_bounds[batch + 1])
+        content_starts = self._forward.offsets(np.array([len(sequence) for sequence in sequences])) + len(prefix)
+        base = np.repeat(content_starts, np.diff(windows.token_bounds)[batch])
+        first, stop = base + windows.first[tokens], base + windows.stop[tokens]
+        if pool == "first":
+            stop = first + 1
+        elif pool == "last":
+            first = stop - 1
+
+        members, bag_starts, rows = (
+            torch.as_tensor(values, device=self.device)
+            for values in (
+                concatenated_ranges(first, stop),
+                np.cumsum(stop - first) - (stop - first),
+                tokens - into.tokens.start,
+            )
+        )
+
+        def pool_layer(layer: int, hidden: torch.Tensor) -> None:
+            pooled = embedding_bag(members, hidden, bag_starts, mode="max" if pool == "max" else "mean")
+            into.vectors[layers.index(layer)].index_copy_(0, rows, pooled)
+
+        self._forward.run(sequences, layers, pool_layer)

@@ -1,0 +1,92 @@
+"""The first pass's conclusions: the vocabulary, and which occurrences are averaged and kept.
+
+They are fixed before the model runs, so results do not depend on how the work is batched or resumed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+
+from bertql.ingest.options import BuildOptions
+from bertql.ingest.shards import saved
+
+_MEMORY_LIMIT = "512MB"  # DuckDB spills past this, so counting does not grow with the corpus
+_EVERY = np.iinfo(np.uint64).max
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Per token: its word's place in the vocabulary (or -1), and what its vector is needed for."""
+
+    word: np.ndarray
+    averaged: np.ndarray
+    kept: np.ndarray
+
+
+@dataclass(frozen=True)
+class Census:
+    """The cut-offs are the last `_order` that counts: per word, or for whole contexts."""
+
+    vocabulary: pa.Table
+    average_until: np.ndarray
+    keep_until: np.ndarray | np.uint64 | None
+
+    def roles(self, tokens: pa.Table) -> Roles:
+        word = pc.index_in(tokens["word"], self.vocabulary["word"].combine_chunks()).fill_null(-1).to_numpy()
+        order = tokens["_order"].to_numpy()
+
+        def within(cutoffs: np.ndarray) -> np.ndarray:
+            return (word >= 0) & (order <= np.append(cutoffs, np.uint64(0))[word])
+
+        if self.keep_until is None:
+            kept = np.zeros(len(tokens), bool)
+        else:
+            kept = within(self.keep_until) if isinstance(self.keep_until, np.ndarray) else order <= self.keep_until
+        return Roles(word, within(self.average_until), kept)
+
+
+def take_census(folder: Path, options: BuildOptions, wordlist: Sequence[str] | None) -> Census:
+    config = {"memory_limit": _MEMORY_LIMIT, "temp_directory": str(folder / "spill"), "preserve_insertion_order": False}
+    with duckdb.connect(config=config) as engine:  # type: ignore[arg-type]
+        engine.register("tokens", ds.dataset(saved(folder, "tokens")))
+        vocabulary = engine.sql(
+            """SELECT word, count(*) AS count FROM tokens WHERE _is_word GROUP BY word HAVING count(*) >= ?
+               ORDER BY count DESC, word LIMIT ?""",
+            params=[options.min_occurrences, options.vocab],
+        ).to_arrow_table()
+        if wordlist is not None:
+            vocabulary = vocabulary.filter(pc.is_in(vocabulary["word"], pa.array(wordlist, pa.string())))
+        engine.register("vocabulary", vocabulary.append_column("id", pa.array(np.arange(len(vocabulary)))))
+
+        keep_until: np.ndarray | np.uint64 | None
+        if options.keep is None:
+            keep_until = np.uint64(_EVERY)
+        elif options.keep == 0:
+            keep_until = None
+        elif options.keep_per_word:
+            keep_until = _nth_occurrences(engine, len(vocabulary), options.keep)
+        else:
+            keep_until = _end_of_nth_tokens_context(engine, options.keep)
+        return Census(vocabulary, _nth_occurrences(engine, len(vocabulary), options.max_occurrences), keep_until)
+
+
+def _nth_occurrences(engine: duckdb.DuckDBPyConnection, words: int, n: int) -> np.ndarray:
+    found = engine.sql(
+        """SELECT id, _order FROM tokens JOIN vocabulary USING (word) WHERE count > $n
+           QUALIFY row_number() OVER (PARTITION BY id ORDER BY _order) = $n""",
+        params={"n": n},
+    ).to_arrow_table()
+    cutoffs = np.full(words, _EVERY, np.uint64)
+    cutoffs[found["id"].to_numpy()] = found["_order"].to_numpy()
+    return cutoffs
+
+
+def _end_of_nth_tokens_context(engine: duckdb.DuckDBPyConnection, n: int) -> np.uint64:
+    nth = engine.execute("SELECT _order FROM tokens ORDER BY _order LIMIT 1 OFFSET ?", [n - 1]).fetchone()
+    return np.uint64(_EVERY if nth is None else nth[0] | 0xFFFFFFFF)

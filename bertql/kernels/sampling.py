@@ -1,0 +1,56 @@
+"""Random orders that depend only on what a row is, so a seed picks the same rows in every layer, model and release."""
+
+import zlib
+from collections.abc import Iterable
+
+import numpy as np
+
+
+def scramble(keys: np.ndarray, seed: int = 0, purpose: str = "") -> np.ndarray:
+    """A seeded one-to-one mix of 64-bit keys (SplitMix64). Different purposes give unrelated orders."""
+    salt = np.array([seed % 2**32 << 32 | zlib.crc32(purpose.encode())], dtype=np.uint64)
+    return _mix(keys.astype(np.uint64) + _mix(salt + np.uint64(0x9E3779B97F4A7C15)))
+
+
+def word_keys(words: Iterable[str]) -> np.ndarray:
+    return np.fromiter((zlib.crc32(word.encode()) for word in words), np.uint64)
+
+
+def token_keys(context_id: np.ndarray, position: np.ndarray) -> np.ndarray:
+    return context_id.astype(np.uint64) << np.uint64(32) | position.astype(np.uint64)
+
+
+def context_order(context_id: np.ndarray) -> np.ndarray:
+    """A fixed one-to-one shuffle of 32-bit context ids (MurmurHash3's finaliser)."""
+    mixed = context_id.astype(np.uint32) + np.uint32(0x9E3779B9)
+    mixed = (mixed ^ mixed >> 16) * np.uint32(0x85EBCA6B)
+    mixed = (mixed ^ mixed >> 13) * np.uint32(0xC2B2AE35)
+    return mixed ^ mixed >> 16
+
+
+def lowest(keys: np.ndarray, count: int) -> np.ndarray:
+    """The positions of the `count` lowest keys, ascending."""
+    return np.sort(np.argsort(keys, kind="stable")[:count])
+
+
+def lowest_per_group(keys: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The position of each group's lowest key, ascending."""
+    order = np.argsort(keys, kind="stable")
+    return np.sort(order[np.unique(groups[order], return_index=True)[1]])
+
+
+def random_pairs(left: int, right: int | None, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `count` distinct pairs of positions between two sets or, without `right`, of two members of one set."""
+    total = left * (left - 1) // 2 if right is None else left * right
+    picks = np.arange(total) if total <= count else np.sort(np.random.default_rng(seed).choice(total, count, False))
+    if right is not None:
+        return np.divmod(picks, right)
+    # Counting each member with its next, next-but-one and so on, around a circle, meets every pair once.
+    distance, first = np.divmod(picks, left)
+    return first, (first + distance + 1) % left
+
+
+def _mix(values: np.ndarray) -> np.ndarray:
+    values = (values ^ values >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ values >> 27) * np.uint64(0x94D049BB133111EB)
+    return values ^ values >> 31

@@ -1,0 +1,148 @@
+"""A store's folder: its catalog, locks and stored results."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bertql.errors import BertqlError
+from bertql.files import replacing
+from bertql.models import ModelName
+from bertql.store.catalog import Catalog, Collection
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from bertql.store.tables import Database
+
+CATALOG_FILE = "catalog.json"
+
+
+class Store:
+    """Nothing is created on disk until the first write."""
+
+    def __init__(self, path: Path, read_only: bool = False) -> None:
+        self.path = path
+        self.read_only = read_only
+        self._parsed = (b"", Catalog())
+        self.catalog()
+
+    @cached_property
+    def database(self) -> "Database":
+        from bertql.store.tables import Database
+
+        return Database(self.path)
+
+    def catalog(self) -> Catalog:
+        """The latest snapshot: the same object for as long as nothing changes."""
+        try:
+            content = (self.path / CATALOG_FILE).read_bytes()
+            if content != self._parsed[0] or not content:
+                self._parsed = (content, Catalog.from_json(content))
+        except (FileNotFoundError, NotADirectoryError):
+            self._require_unused()
+            if self._parsed[0]:
+                self._parsed = (b"", Catalog())
+        except OSError as error:
+            raise BertqlError(f"cannot open the store {self.path}: {error.strerror}", "Check its permissions.") from error
+        except (ValueError, KeyError, TypeError) as error:
+            raise BertqlError(
+                f"{self.path / CATALOG_FILE} is damaged", "Restore it from a backup, or build a new store."
+            ) from error
+        return self._parsed[1]
+
+    def require_writable(self) -> None:
+        if self.read_only:
+            raise BertqlError("the store is open read-only", 'Open it for writing, or write a result INTO "a file".')
+
+    @contextmanager
+    def holding(self, slot: str, on_wait: Callable[[], None]) -> Iterator[None]:
+        """Be the only writer of one collection. On leaving, its unpublished tables go, except a checkpoint's."""
+        self._change_catalog(lambda catalog: catalog)
+        with self._lock(slot, on_wait):
+            try:
+                yield
+            finally:
+                self._drop_unreferenced(slot)
+
+    def workspace(self, slot: str) -> Path:
+        """A build's own folder, with a subfolder named after the build whose tables are to be spared."""
+        return self.path / "builds" / slot
+
+    def publish(self, collection: Collection, aliases: dict[str, ModelName]) -> None:
+        self._change_catalog(
+            lambda catalog: Catalog(
+                (*(other for other in catalog.collections if other.slot != collection.slot), collection),
+                catalog.default_model if catalog.collections else collection.model.name,
+                catalog.aliases | aliases,
+            )
+        )
+        shutil.rmtree(self.workspace(collection.slot), ignore_errors=True)
+
+    def withdraw(self, slot: str) -> None:
+        self._change_catalog(
+            lambda catalog: replace(catalog, collections=tuple(c for c in catalog.collections if c.slot != slot))
+        )
+        shutil.rmtree(self.workspace(slot), ignore_errors=True)
+
+    def results(self) -> dict[str, Path]:
+        return {path.stem: path for path in sorted((self.path / "results").glob("[!.]*.parquet"))}
+
+    def save_result(self, name: str, table: "pa.Table") -> None:
+        import pyarrow.parquet as pq
+
+        self._change_catalog(lambda catalog: catalog)
+        with replacing(self.path / "results" / f"{name}.parquet") as draft:
+            pq.write_table(table, draft)
+
+    def drop_result(self, name: str) -> None:
+        self.require_writable()
+        self.results()[name].unlink()
+
+    def _change_catalog(self, change: Callable[[Catalog], Catalog]) -> None:
+        self.require_writable()
+        with self._lock("catalog"):
+            current = self.catalog()
+            changed = change(current)
+            if changed is not current or not (self.path / CATALOG_FILE).exists():
+                with replacing(self.path / CATALOG_FILE) as draft, draft.open("w", encoding="utf-8") as stream:
+                    stream.write(changed.to_json())
+                    stream.flush()
+                    os.fsync(stream.fileno())
+
+    @contextmanager
+    def _lock(self, name: str, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        (self.path / "locks").mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / "locks" / f"{name}.lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            on_wait()
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _drop_unreferenced(self, slot: str) -> None:
+        published = {table for collection in self.catalog().collections for table in collection.tables.values()}
+        resumable = tuple(f"{slot}_{build.name}_" for build in self.workspace(slot).glob("*"))
+        for table in self.path.glob(f"{slot}_*.lance"):
+            if table.stem not in published and not table.stem.startswith(resumable):
+                shutil.rmtree(table, ignore_errors=True)
+
+    def _require_unused(self) -> None:
+        if self.path.is_file():
+            raise BertqlError(f"{self.path} is a file, not a store", "A store is a folder. To run a script, use -f.")
+        names = {entry.name for entry in self.path.glob("[!.]*")} - {"locks"}
+        if names and CATALOG_FILE not in names:
+            raise BertqlError(
+                f"{self.path} is not a bertql store: it holds other files and no {CATALOG_FILE}",
+                "Name a store, or a new or empty folder.",
+            )

@@ -1,0 +1,123 @@
+"""LanceDB tables: one column of vectors per layer, and an `id` that equals the row's offset."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import lancedb
+import numpy as np
+import pyarrow as pa
+from lancedb.expr import col
+
+from bertql.errors import BertqlError
+
+_VECTOR_PREFIX = "_layer_"
+_SCAN_ROWS = 8192
+
+
+class UnreadableTable(BertqlError):
+    """Either damage, or a writer replaced the collection while it was being read."""
+
+
+def vector_column(layer: int) -> str:
+    return f"{_VECTOR_PREFIX}{layer}"
+
+
+def with_vectors(rows: pa.Table, layers: Sequence[int], vectors: np.ndarray) -> pa.Table:
+    """`vectors` is layer x row x width."""
+    for layer, matrix in zip(layers, vectors, strict=True):
+        column = pa.FixedSizeListArray.from_arrays(pa.array(matrix.reshape(-1)), matrix.shape[1])
+        rows = rows.append_column(vector_column(layer), column)
+    return rows
+
+
+class Table:
+    def __init__(self, database: "Database", name: str) -> None:
+        self.name = name
+        with self._reading():
+            self._table = database.connection.open_table(name)
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        """The columns that users see."""
+        return pa.schema(field for field in self._table.schema if not field.name.startswith("_"))
+
+    def scan(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        with self._reading():
+            query = self._table.search().select(list(columns)).limit(None)
+            for batch in query.to_batches(_SCAN_ROWS):
+                yield batch.select(list(columns))
+
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        return pa.Table.from_batches(self.scan(columns), pa.schema(map(self._table.schema.field, columns)))
+
+    def take(self, columns: Sequence[str], offsets: np.ndarray) -> pa.Table:
+        with self._reading():
+            return self._table.take_offsets(offsets.tolist(), preserve_order=True).select(list(columns)).to_arrow()
+
+    def vectors(self, layer: int, ids: np.ndarray | None = None) -> np.ndarray:
+        """As float32, for the given rows or for all."""
+        column = vector_column(layer)
+        width = self._table.schema.field(column).type.list_size
+        matrix = np.empty((self.count() if ids is None else len(ids), width), np.float32)
+        if not len(matrix):
+            return matrix
+        filled = 0
+        for batch in self.scan([column]) if ids is None else self.take([column], ids).to_batches():
+            values = batch.column(column).flatten().cast(pa.float32()).to_numpy()
+            matrix[filled : filled + len(batch)] = values.reshape(-1, width)
+            filled += len(batch)
+        return matrix
+
+    def nearest(self, layer: int, query: np.ndarray, count: int, metric: str, among: np.ndarray | None) -> np.ndarray:
+        """The ids of the `count` nearest rows by LanceDB's exact search, nearest first."""
+        with self._reading():
+            search = self._table.search(query, vector_column_name=vector_column(layer)).bypass_vector_index()
+            if among is not None:
+                search = search.where(col("id").isin(among.tolist()), prefilter=True)
+            search = search.distance_type(metric).select(["id", "_distance"]).limit(count)
+            return search.to_arrow()["id"].to_numpy()
+
+    def count(self) -> int:
+        return self._table.count_rows()
+
+    @property
+    def version(self) -> int:
+        return self._table.version
+
+    def append(self, rows: pa.Table) -> None:
+        self._table.add(rows, write_parallelism=1)  # parallel writers would reorder the rows
+
+    def roll_back(self, version: int) -> None:
+        with self._reading():
+            self._table.restore(version)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, RuntimeError, ValueError) as error:
+            raise UnreadableTable(
+                f"the table {self.name} is damaged or missing: {str(error).splitlines()[0][:200]}",
+                "Restore it from a backup, or DROP COLLECTION and build it again.",
+            ) from error
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.connection = lancedb.connect(path)
+        self._open: dict[str, Table] = {}
+
+    def table(self, name: str) -> Table:
+        """A published table never changes, so its handle is kept."""
+        if name not in self._open:
+            self._open[name] = Table(self, name)
+        return self._open[name]
+
+    def create(self, name: str, schema: pa.Schema) -> Table:
+        shutil.rmtree(self.path / f"{name}.lance", ignore_errors=True)  # a killed create can be neither opened nor dropped
+        self.connection.create_table(name, schema=schema)
+        return Table(self, name)
