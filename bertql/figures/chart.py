@@ -67,12 +67,11 @@ def check(chart: Chart) -> None:
             "A heatmap takes one column of values, and two after BY.",
             "Write PLOT table value BY column, row AS heatmap.",
         )
-    named = (*chart.ys, chart.x, *chart.series)
-    for name in (*named, *chart.sweeps):
+    for name in (*chart.ys, chart.x, *chart.series, *chart.sweeps):
         if table.column_names.count(name) > 1:
             raise BertqlError(f"The table has several columns named {name}.", "Rename them with AS in SQL.")
-        if named.count(name) > 1:
-            raise BertqlError(f"The plot names {name} twice.", "Name each column once, before or after BY.")
+        if chart.ys.count(name) > 1 or chart.series.count(name) > 1:
+            raise BertqlError(f"The plot names {name} twice.", "Name it once.")
         if pa.types.is_nested(table[name].type):
             raise BertqlError(f"Column {name} holds lists or structs.", "Select one element in SQL, and plot that.")
     for y in chart.ys:

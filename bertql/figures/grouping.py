@@ -184,7 +184,7 @@ def _marked(line: Series, star: bool, column: str) -> Series:
     if np.isnan(line.y).all():
         return line
     highest, lowest = int(np.nanargmax(line.y)), int(np.nanargmin(line.y))
-    # Where a token is least like itself, its context has told the model most.
+    # The layer where a token is least like its own word is as telling as the best one.
     has_trough = column == "itself" and lowest != highest
     return replace(line, highest=highest if star else None, lowest=lowest if has_trough else None)
 

@@ -29,7 +29,7 @@ DPI = 200
 CHARACTER_WIDTH = 0.075
 MAX_VIOLIN_PANEL_WIDTH = 20
 GRID_WIDTH = 15
-# Without a date and a random salt, the same chart gives the same bytes. Type 42 is the font that publishers ask for.
+# Without a date, the same chart gives the same bytes.
 _METADATA: dict[str, dict[str, None]] = {".png": {}, ".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
 
 
@@ -66,7 +66,7 @@ def draw(chart: Chart) -> Figure:
         text.set_parse_math(False)
     if legend:
         width, height = figure.get_size_inches()
-        legend_width, legend_height = legend.get_window_extent().size / figure.dpi
+        legend_width, legend_height = (pixels / figure.dpi for pixels in legend.get_window_extent().size)
         figure.set_size_inches(width + legend_width, max(height, legend_height + 0.3))
     if any(series.labels for series in grouping.series):
         layout.execute(figure)
@@ -81,6 +81,7 @@ def save(chart: Chart, path: Path) -> None:
     if suffix not in IMAGE_SUFFIXES:
         raise BertqlError(f"Cannot write a figure as {path.name}.", f"End the name in {listed(IMAGE_SUFFIXES, 'or')}.")
     figure = draw(chart)
+    # The salt is random by default, and publishers refuse the default font type.
     with matplotlib.rc_context({"svg.hashsalt": "bertql", "pdf.fonttype": 42}), replacing(path) as draft:
         figure.savefig(draft, format=suffix[1:], dpi=DPI, metadata=_METADATA[suffix])
 
@@ -89,8 +90,7 @@ def _grid(figure: Figure, grouping: Grouping) -> list[Axes]:
     """Size the figure and give it titled axes for each panel."""
     chart, count = grouping.chart, len(grouping.panels)
     width, height = _panel_size(grouping)
-    columns = count if count <= 3 else math.ceil(math.sqrt(count))
-    columns = max(1, min(columns, int(GRID_WIDTH * max(1, count / 16) / width)))
+    columns = _columns(count, width)
     rows = math.ceil(count / columns)
     figure.set_size_inches(columns * width + 0.5, rows * height + 0.4)
     across, up = {
@@ -113,6 +113,13 @@ def _grid(figure: Figure, grouping: Grouping) -> list[Axes]:
             axes.grid(axis="x" if chart.kind == "bar" else "y", color="0.9")
         grid.append(axes)
     return grid
+
+
+def _columns(count: int, panel_width: float) -> int:
+    """A grid that is about square, with few empty places, and no wider than a page unless the panels are many."""
+    square = math.ceil(math.sqrt(count))
+    tidiest = min(square, square + 1, key=lambda columns: -count % columns)
+    return max(1, min(tidiest, int(GRID_WIDTH * max(1, count / 16) / panel_width)))
 
 
 def _panel_size(grouping: Grouping) -> tuple[float, float]:

@@ -35,10 +35,10 @@ def write_words(axes: Axes, panel: Panel) -> None:
     steps = distances * directions / np.linalg.norm(directions, axis=1, keepdims=True)
     for (word, place), anchor in zip(words, anchors, strict=True):
         text = axes.text(*place, word, fontsize=WORD_SIZE, ha="center", va="center", parse_math=False, in_layout=False)
-        half = text.get_window_extent().size / 2 + pixels_per_point / 2
+        half = np.array(text.get_window_extent().size) / 2 + pixels_per_point / 2
         centres = anchor + steps + directions * half
         boxes = np.hstack([centres - half, centres + half])
-        outside = 4 * half.prod() - _overlap(boxes, axes.bbox.extents[None])
+        outside = 4 * half.prod() - _overlap(boxes, np.array([axes.bbox.extents]))
         best = int(np.argmin((_overlap(boxes, taken) + 2 * outside).round()))
         taken = np.vstack([taken, boxes[best]])
         to_data = axes.transData.inverted().transform

@@ -47,7 +47,7 @@ def point_look(color: int, pattern: int | None) -> Look:
 
 
 def fill_look(color: int) -> Look:
-    return {"facecolor": color_of(color), "edgecolor": "0.2", "linewidth": 0.5, "hatch": HATCHES[shade(color)]}
+    return {"facecolor": (color_of(color), 0.8), "edgecolor": "0.2", "linewidth": 0.5, "hatch": HATCHES[shade(color)]}
 
 
 def add_legend(figure: Figure, grouping: Grouping) -> Legend | None:
@@ -111,7 +111,8 @@ def _color_sample(grouping: Grouping, color: int) -> Artist:
 
 def _pattern_sample(grouping: Grouping, pattern: int) -> Artist:
     if grouping.chart.kind == "line":
-        look = line_look(0, pattern) | {"marker": ""}
+        look: Look = line_look(0, pattern) | {"marker": ""}
     else:
         look = point_look(0, pattern) | {"markersize": 7}
-    return Line2D([], [], **(look | {"color": NEUTRAL}))
+    look["color"] = NEUTRAL
+    return Line2D([], [], **look)

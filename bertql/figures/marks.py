@@ -52,6 +52,7 @@ def _scatter(axes: Axes, grouping: Grouping, panel: Panel) -> None:
 
 def _violins(axes: Axes, grouping: Grouping, panel: Panel) -> None:
     count = len(grouping.colors.names)
+    low, high = grouping.y_range
     for place, series, values in grouping.samples(panel):
         if count == 2:
             centre = float(place)
@@ -59,7 +60,8 @@ def _violins(axes: Axes, grouping: Grouping, panel: Panel) -> None:
         else:
             centre = place + VIOLIN_SPAN * ((series.color + 0.5) / count - 0.5)
             left = right = 0.47 * VIOLIN_SPAN / count
-        if np.ptp(values) <= 1e-9 * np.abs(values).max():
+        # Values that differ only by rounding would make a violin too flat to see.
+        if np.ptp(values) <= max((high - low) / 500, 1e-9 * np.abs(values).max()):
             axes.hlines(values[0], centre - left, centre + right, color=color_of(series.color), linewidth=2.5)
             continue
         heights, widths = _density(values)
