@@ -50,7 +50,7 @@ def _pairs(sheet: Sheet) -> Iterable[Pair]:
         if len(text) < 2:
             hint = "A pair is two words, then maybe a score. If the words are numbers, name them source and target."
             raise BertqlError(f"{sheet.origin} does not have two columns of words", hint)
-        source, target = text[:2] if source != text[1] and target != text[0] else (text[1], text[0])
+        source, target = text[:2]
     if score is None:
         score = next((column for column in sheet.numeric if column > max(source, target)), None)
     scores = [None] * len(sheet.numbers) if score is None else _scores(sheet, sheet.columns[score])

@@ -4,7 +4,7 @@ import csv
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress, count
 from typing import TypeVar
@@ -52,17 +52,18 @@ class Sheet:
 
 
 def sheet_from_table(table: pa.Table, origin: str = "the query's result") -> Sheet:
+    names: list[str] = []
     columns, text, numeric = [], [], []
-    for index, column in enumerate(table.columns):
+    for name, column in zip(table.column_names, table.columns, strict=True):
         kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
         if kind in (pa.string(), pa.large_string(), pa.string_view()):
-            text.append(index)
+            text.append(len(names))
         elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-            numeric.append(index)
-        else:  # never chosen, even by name: a boolean is what is left of a word that a sniffer took for one
-            column = pa.nulls(len(table))
+            numeric.append(len(names))
+        elif not pa.types.is_null(kind):
+            continue  # even if named: a boolean is what a sniffer left of the word "no"
+        names.append(name.strip().lower())
         columns.append(["" if cell is None else normalize(str(cell)).strip() for cell in column.to_pylist()])
-    names = [name.strip().lower() for name in table.column_names]
     return Sheet(origin, "row", range(1, len(table) + 1), names, columns, text, numeric)
 
 
@@ -102,49 +103,51 @@ def _read_table(file: SourceFile) -> pa.Table:
 
 
 def _read_text(file: SourceFile, words: int, is_header: Callable[[Row], bool]) -> Sheet:
-    def error(line: int, cause: str, hint: str = _QUOTE_HINT) -> BertqlError:
-        return BertqlError(f"{file.name}, line {line}: {cause}", hint)
-
     with file.open() as stream:
         content = normalize(stream.read())
     if "\0" in content:
         line = content.count("\n", 0, content.index("\0")) + 1
-        raise error(line, "a NUL character", 'If this is text, name its encoding, such as ENCODING "utf-16-le".')
+        raise _error(file, line, "a NUL character", 'If this is text, name its encoding, such as ENCODING "utf-16-le".')
     lines = content.split("\n")
-    if declared := re.fullmatch(r'"?sep=(.)"?\W*', lines[0], re.IGNORECASE):
+    if declared := re.fullmatch(r'"?sep=([^"])"?\W*', lines[0], re.IGNORECASE):
         lines[0] = ""
     separator = declared[1] if declared else _separator(lines, words)
-    rows = _split(lines, separator, '"' in content, error)
-    widths = Counter(len(row) for row in _sample(rows) if any(row) and not row[0].startswith("#"))
-    least = max(words, 2) if separator else words
-    width = max(sorted(size for size in widths if size >= least), key=widths.__getitem__, default=least)
+    rows = _split(file, lines, separator, '"' in content)
+    widths = Counter(len(row) for row in _sample(rows) if len(row) >= words and any(row) and row[0] != "#")
+    width = max(sorted(widths), key=widths.__getitem__, default=words)
     if "#" in content:
         _blank_comments(lines, rows, words, width if separator == " " else None)
-    kept = list(map(any, rows))
-    numbers, rows = list(compress(count(1), kept)), list(compress(rows, kept))
+    numbers, rows = list(compress(count(1), map(any, rows))), list(filter(any, rows))
+
     header, start = _find_header(rows, numbers, words, width, is_header)
     numbers, rows = numbers[start:], rows[start:]
-    if header and len(header) == width - 1 and header[0] and 0 in _numeric_columns(rows, width):
-        header = ("", *header)  # R gives its row numbers no heading
-    if header and separator != " ":
-        width = len(header)
-    if set(map(len, rows)) - {width}:
-        for index, row in enumerate(rows):
-            if len(row) < width or any(row[width:]):
-                shown = lines[numbers[index] - 1].strip()[:60]
-                raise error(numbers[index], f'"{shown}" has {len(row)} column{"s" * (len(row) > 1)}, not {width}')
-    if width > 1 and header in rows:  # files joined end to end
+    if len(header) > 1 and header in rows:  # files joined end to end
         kept = [row != header for row in rows]
         numbers, rows = list(compress(numbers, kept)), list(compress(rows, kept))
+    if len(header) == width - 1 >= words and header[0] and 0 in _numeric_columns(rows, width):
+        header = ("", *header)  # R gives its row numbers no heading
+    if header and separator != " ":  # spaces may be inside its names
+        width = len(header)
+    names = [name.lstrip("# ").lower() for name in header] if len(header) == width else []
+
+    while width > words and not any(row[width - 1] for row in rows if len(row) >= width):  # trailing separators
+        width -= 1
+    for number, row in zip(numbers, rows, strict=True) if set(map(len, rows)) != {width} else ():
+        if len(row) < width or any(row[width:]):
+            cause = f'"{lines[number - 1].strip()[:60]}" has {len(row)} column{"s" * (len(row) > 1)}, not {width}'
+            raise _error(file, number, cause)
     columns = [[row[index] for row in rows] for index in range(width)]
     numeric = _numeric_columns(rows, width)
     text = [index for index in range(width) if index not in numeric and any(columns[index])]
     if len(text) < words and (width == 1 or len(rows) < 3):  # too little to tell "007" from a count
         text = sorted(text + [i for i in numeric if width == 1 or "".join(columns[i]).isalnum()][: words - len(text)])
-    if len(text) > words and not header and (len(rows) == 1 or separator == " ") and not numeric:
-        raise error(numbers[0], f"{len(text)} entries on a line, not {words}")
-    names = [name.lstrip("# ").lower() for name in header] if len(header) == width else []
-    return Sheet(file.name, "line", numbers, names, columns, text, [i for i in numeric if i not in text])
+    if len(text) > words and not header and not numeric and (len(rows) == 1 or separator == " "):
+        raise _error(file, numbers[0], f"{len(text)} entries on a line, not {words}")
+    return Sheet(file.name, "line", numbers, names[:width], columns, text, [i for i in numeric if i not in text])
+
+
+def _error(file: SourceFile, line: int, cause: str, hint: str = _QUOTE_HINT) -> BertqlError:
+    return BertqlError(f"{file.name}, line {line}: {cause}", hint)
 
 
 def _sample(items: Sequence[Item]) -> Sequence[Item]:
@@ -165,7 +168,7 @@ def _separator(lines: list[str], words: int) -> str | None:
     return next((mark for mark in found if found[mark] >= len(sample) / 2), max(found, key=found.__getitem__))
 
 
-def _split(lines: list[str], separator: str | None, quotes: bool, error: Callable[..., BertqlError]) -> list[Row]:
+def _split(file: SourceFile, lines: list[str], separator: str | None, quotes: bool) -> list[Row]:
     """One row for each line. Only CSV gives a lone quote a meaning; elsewhere it is a word, or part of one."""
     rows: list[Row] = []
     if separator is None:
@@ -175,8 +178,9 @@ def _split(lines: list[str], separator: str | None, quotes: bool, error: Callabl
     elif separator == "\t" or not quotes:
         rows = [tuple(map(str.strip, line.split(separator))) for line in lines]
     else:
-        uncommented = ("" if line.startswith("# ") else line.strip() for line in lines)
-        reader = csv.reader(uncommented, delimiter=separator, skipinitialspace=True, strict=True)
+        padding = re.compile(f'(?<=[^"]") +(?={re.escape(separator)})')  # csv skips spaces only before a quote
+        bare = ("" if line.startswith("# ") else padding.sub("", line.strip()) for line in lines)
+        reader = csv.reader(bare, delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
                 if reader.line_num > len(rows) + 1:
@@ -184,7 +188,7 @@ def _split(lines: list[str], separator: str | None, quotes: bool, error: Callabl
                 rows.append(tuple(map(str.strip, cells)))
         except csv.Error:
             hint = 'Close it on the same line, right before the separator. Write a quote inside quotes as "".'
-            raise error(len(rows) + 1, "a quote is not closed where its entry ends", hint) from None
+            raise _error(file, len(rows) + 1, "a quote is not closed where its entry ends", hint) from None
         return rows
     return [tuple(map(_unquote, row)) for row in rows] if quotes else rows
 
@@ -198,19 +202,18 @@ def _blank_comments(lines: list[str], rows: list[Row], words: int, spaced_width:
     first_entry = next((index for index, row in enumerate(rows) if any(row) and not row[0].startswith("#")), 0)
     for index in [index for index, line in enumerate(lines) if "#" in line and line.lstrip()[0] == "#"]:
         row = rows[index]
-        if (
-            (spaced_width and (len(row) != spaced_width or (row[0] == "#" and index < first_entry)))
-            or sum(map(bool, row)) < words
-            or " " in row[0]
-        ):
+        odd_among_spaced = spaced_width and (len(row) != spaced_width or (row[0] == "#" and index < first_entry))
+        if odd_among_spaced or sum(map(bool, row)) < words or " " in row[0]:
             rows[index] = ()
 
 
 def _numeric_columns(rows: Sequence[Row], width: int) -> list[int]:
+    """Mostly numbers. Where a score may stand, half is enough and NA is a gap; further left, NA is a word."""
     numeric = []
     for index, cells in enumerate(zip(*(row[:width] for row in _sample(rows) if len(row) >= width), strict=True)):
-        values = [cell for cell in cells if cell.lower() not in NO_VALUE] if index > 1 else list(filter(None, cells))
-        if sum(bool(_NUMBER.fullmatch(value)) for value in values) > len(values) / 2:
+        numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+        others = sum(cell.lower() not in (NO_VALUE if index > 1 else {""}) for cell in cells) - numbers
+        if numbers > others or (index > 1 and numbers == others > 0):
             numeric.append(index)
     return numeric
 
@@ -219,10 +222,10 @@ def _find_header(
     rows: list[Row], numbers: list[int], words: int, width: int, is_header: Callable[[Row], bool]
 ) -> tuple[Row, int]:
     """The header, if any, and the first entry's row. What does not fit is a title if a header or a gap follows."""
-    numeric: Collection[int] = _numeric_columns(rows[len(rows) // 2 :], width)
-    numeric = numeric if width - len(numeric) >= words else ()
+    numeric = _numeric_columns(rows[len(rows) // 2 :], width)
+    numeric = numeric if width - len(numeric) >= words else []
     header: Row = ()
-    start = 0
+    start, settled = 0, False
     for index, row in enumerate(rows[:_TOP_ROWS]):
         cells = list(filter(None, row))
         over_numbers = [row[column] for column in numeric if column < len(row)]
@@ -232,10 +235,10 @@ def _find_header(
         following = numbers[index + 1 : index + 3]
         set_off = bool(following) and following[0] - numbers[index] > following[-1] - following[0] >= 1
         is_phrase = len(cells) == 1 and " " in cells[0]
-        if numbered or (not has_number and (is_header(row) or (has_label and len(cells) > 1))):
-            header, start = row, index + 1
-            if is_header(row) or (len(row) == width and not set_off):
-                break
+        if len(cells) >= words and not has_number and is_header(row):
+            return row, index + 1
+        if not settled and len(cells) > 1 and (numbered or (has_label and not has_number)):
+            header, start, settled = row, index + 1, len(row) == width and not set_off
         elif len(row) == width and len(cells) >= words and not (is_phrase and not has_number):
             break
         elif not header and (set_off or (is_phrase and width > 1 and start == index < len(rows) - 1)):

@@ -34,4 +34,5 @@ def _words(sheet: Sheet) -> list[str]:
     column = sheet.named(*_HEADINGS)
     if column is None and not sheet.text:
         raise BertqlError(f"{sheet.origin} has no column of words", "If the words are numbers, name their column word.")
-    return sheet.columns[sheet.text[0] if column is None else column]
+    column = sheet.text[0] if column is None else column
+    return sheet.filled(column, "word") if sheet.unit == "line" else sheet.columns[column]
