@@ -1,0 +1,86 @@
+"""A table's cells as Python values, as exact text and as JSON."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from datetime import date, time
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+
+BATCH_ROWS = 1024
+
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
+def rows_of(table: pa.Table) -> Iterator[tuple[Any, ...]]:
+    """Only one batch at a time is held as Python objects."""
+    for batch in table.to_batches(BATCH_ROWS):
+        yield from zip(*map(_python_values, batch.columns), strict=True)
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """SQL lets columns share a name, and JSON keys must not: a second `word` becomes `word_1`."""
+    distinct: list[str] = []
+    for name in names:
+        candidate, number = name, 0
+        while candidate in distinct or (number and candidate in names):
+            number += 1
+            candidate = f"{name}_{number}"
+        distinct.append(candidate)
+    return distinct
+
+
+def exact_text(value: Any) -> str:
+    match value:
+        case str():
+            return value
+        case None:
+            return ""
+        case bool():
+            return "true" if value else "false"
+        case Decimal():
+            return f"{value:f}"
+        case date() | time():
+            return value.isoformat()
+        case bytes():
+            return "".join(chr(byte) if 32 <= byte < 127 and byte != ord("\\") else f"\\x{byte:02X}" for byte in value)
+        case pa.MonthDayNano():
+            seconds = Decimal(value.nanoseconds).scaleb(-9).normalize()
+            return f"P{value.months}M{value.days}DT{seconds:f}S"  # an ISO 8601 duration
+        case list() | tuple() | dict():
+            return json_text(value)
+    return str(value)
+
+
+def json_text(value: Any) -> str:
+    """The json module alone would round a DECIMAL, and write NaN, which is not JSON."""
+    match value:
+        case float():
+            return repr(value) if math.isfinite(value) else "null"
+        case None:
+            return "null"
+        case int() | Decimal():
+            return exact_text(value)
+        case dict():
+            members = (f"{_encode(exact_text(key))}: {json_text(item)}" for key, item in value.items())
+            return "{" + ", ".join(members) + "}"
+        case list() | tuple() if not isinstance(value, pa.MonthDayNano):
+            return "[" + ", ".join(map(json_text, value)) + "]"
+    return _encode(exact_text(value))
+
+
+def _python_values(column: pa.Array) -> list[Any]:
+    try:
+        return column.to_pylist(maps_as_pydicts="strict")
+    except (OverflowError, TypeError, ValueError):
+        return [_python_value(cell) for cell in column]
+
+
+def _python_value(cell: pa.Scalar) -> Any:
+    """For what Python cannot hold: a map with lists for keys, or a date beyond the year 9999."""
+    try:
+        return cell.as_py()
+    except (OverflowError, ValueError):
+        return cell.cast(pa.string()).as_py()
