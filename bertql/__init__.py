@@ -1,1 +1,21 @@
-"""bertql."""
+"""A database and query language for studying what BERT-like models know about words."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bertql.errors import AssertionFailed, BertqlError
+
+if TYPE_CHECKING:
+    from bertql.connection import Connection, connect
+    from bertql.results.result import Result
+
+__all__ = ["AssertionFailed", "BertqlError", "Connection", "Result", "connect"]
+
+# Loaded on first use, so that bertql.kernels and bertql.encoder import on a machine without the database libraries.
+_LAZY = {"connect": "bertql.connection", "Connection": "bertql.connection", "Result": "bertql.results.result"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'bertql' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)

@@ -31,9 +31,11 @@ class Reporter:
             self._console.print(printable(message), style="dim")
 
     @contextmanager
-    def task(self, description: str, total: int | None = None, done: int = 0) -> Iterator[Advance]:
+    def task(
+        self, description: str, total: int | None = None, done: int = 0, worth_showing: bool = True
+    ) -> Iterator[Advance]:
         """Yields a function that counts finished work. Without a total, only the count and the time are shown."""
-        if self.quiet or not (self._console.is_terminal or self._console.is_jupyter):
+        if self.quiet or not worth_showing or not (self._console.is_terminal or self._console.is_jupyter):
             yield self._logged(description, total, done)
             return
         from rich import progress
@@ -43,7 +45,13 @@ class Reporter:
             columns = [progress.SpinnerColumn(), title, progress.TimeElapsedColumn()]
         else:
             remaining = progress.TimeRemainingColumn()
-            columns = [title, progress.BarColumn(), progress.TaskProgressColumn(), remaining, progress.TextColumn("left")]
+            columns = [
+                title,
+                progress.BarColumn(),
+                progress.TaskProgressColumn(),
+                remaining,
+                progress.TextColumn("left"),
+            ]
         with progress.Progress(*columns, console=self._console, transient=True, redirect_stdout=False) as bar:
             task = bar.add_task(printable(description), total=total, completed=done)
             yield lambda amount: bar.advance(task, amount)

@@ -24,6 +24,7 @@ class Context:
     document: Document
     spans: Spans | None = None
     labels: list[dict[str, str | None]] | None = None
+    first_position: int = 0  # of the first of `spans`, when they are not all the context's tokens
 
 
 def make_contexts(documents: Iterable[Document], unit: str, size: int, language: str) -> Iterator[Context]:
@@ -34,7 +35,9 @@ def make_contexts(documents: Iterable[Document], unit: str, size: int, language:
             for sentences in _treebank_groups(document.sentences, unit, size):
                 yield _joined(next(numbers), doc, document, sentences)
         elif unit == "lines":
-            for is_blank, lines in groupby(zip(map(normalize, document.lines), numbers, strict=False), _numbered_is_blank):
+            for is_blank, lines in groupby(
+                zip(map(normalize, document.lines), numbers, strict=False), _numbered_is_blank
+            ):
                 for group in _groups(lines, size):
                     if not is_blank:
                         yield Context(group[0][1], doc, " ".join(line.strip() for line, _ in group), document)

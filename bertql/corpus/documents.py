@@ -82,7 +82,7 @@ def _text_column(schema: pa.Schema, column: str | None, origin: str) -> int:
     wanted = (column or "text").lower()
     if wanted not in names and (column is not None or len(names) > 1):
         choices = f"Name the text column with COLUMN: it has {listed(schema.names)}."
-        raise BertqlError(f"{origin} has no column {wanted}", column and suggest(wanted, schema.names) or choices)
+        raise BertqlError(f"{origin} has no column {wanted}", (column and suggest(wanted, schema.names)) or choices)
     position = names.index(wanted) if wanted in names else 0
     if pa.types.is_nested(schema.types[position]):
         raise BertqlError(
@@ -142,7 +142,9 @@ def _find_header(stream: IO[str], file: SourceFile, column: str) -> tuple[str, s
     for line in islice(stream, _LINES_ABOVE_HEADER):
         first = first or line.strip()
         for delimiter in "\t,;|" if file.suffix == ".tsv" else ",;\t|":
-            if column.lower() in (field.strip().lower() for field in next(csv.reader([line[:10_000]], delimiter=delimiter), [])):
+            if column.lower() in (
+                field.strip().lower() for field in next(csv.reader([line[:10_000]], delimiter=delimiter), [])
+            ):
                 return line, delimiter
     raise BertqlError(
         f"{file.name} has no header with a column {column}; it starts with: {first[:80]}",

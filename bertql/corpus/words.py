@@ -31,3 +31,8 @@ def split_spaces(text: str) -> Spans:
 
 
 SPLITTERS = {"words": split_words, "spaces": split_spaces}
+
+
+def alone(word: str) -> tuple[str, tuple[int, int]]:
+    """A word as a whole context, and its span. The space gives it the pieces it has inside a sentence."""
+    return " " + word, (1, len(word) + 1)

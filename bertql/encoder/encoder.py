@@ -51,6 +51,16 @@ class Encoder:
                 self._read(pieces, windows, by_length[batch], layers, pool, Encoded(tokens, vectors))
             yield Encoded(tokens, vectors)
 
+    def encode_spans(
+        self, text: str, spans: Sequence[tuple[int, int]], layers: Sequence[int], pool: str
+    ) -> np.ndarray | None:
+        """Layer x span x width for character spans of one text, or None if a span has no piece."""
+        pieces = self.splitter.split([text])
+        first, stop = pieces.overlapping(np.zeros(len(spans), np.int64), *np.array(spans).T)
+        if (stop == first).any():
+            return None
+        return torch.cat([part.vectors for part in self.encode(pieces, first, stop, layers, pool)], dim=1).cpu().numpy()
+
     @torch.inference_mode()
     def _read(
         self, pieces: Pieces, windows: Windows, batch: np.ndarray, layers: Sequence[int], pool: str, into: Encoded

@@ -74,7 +74,9 @@ def _loading(name: ModelName) -> Iterator[None]:
     """Silence the libraries' load reports for the block, and reduce their errors to one line."""
     logs = (transformers.logging, hub_logging)
     levels = [log.get_verbosity() for log in logs]
-    previous_hook = transformers.logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
+    previous_hook = transformers.logging.set_tqdm_hook(
+        lambda bar, args, options: bar(*args, **options | {"disable": True})
+    )
     for log in logs:
         log.set_verbosity_error()
     try:

@@ -44,6 +44,7 @@ class Build:
     word_counts: dict[str, int] | None = None
     kinds: tuple[str, ...] = ("words", "tokens", "contexts")
     aliases: dict[str, ModelName] = field(default_factory=dict)
+    origin: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Survey:
 
     census: Census
     counts: dict[str, int]
+    needed_contexts: int
     needed_tokens: int
     kept_tokens: int
 
@@ -80,7 +82,7 @@ class Builder:
             shards.mkdir(parents=True)
             try:
                 fingerprint = self.save_shards(shards)
-                if self._is_built(fingerprint):
+                if self.is_built(fingerprint):
                     self.reporter.say(f"{name}: already built from these inputs")
                     return
                 collection = self._encode(shards, self.survey(shards), fingerprint)
@@ -92,7 +94,12 @@ class Builder:
     def save_shards(self, folder: Path) -> str:
         """Returns a fingerprint of everything that decides the result."""
         build = self.build
-        inputs = [build.verb, build.model.revision, asdict(build.options), build.wordlist and sorted(set(build.wordlist))]
+        inputs = [
+            build.verb,
+            build.model.revision,
+            asdict(build.options),
+            build.wordlist and sorted(set(build.wordlist)),
+        ]
         digest = hashlib.sha256(json.dumps([*inputs, build.word_counts], sort_keys=True).encode())
         with self.reporter.task(f"{build.name}: reading contexts") as advance:
             for number, batch in enumerate(batch_contexts(build.contexts)):
@@ -104,14 +111,18 @@ class Builder:
                 make_shard(batch, build.options, self.splitter).save(folder, number)
                 advance(len(batch))
         if not saved(folder, "contexts"):
-            raise BertqlError(f"there is no text to build {build.name} from", "Check the source and any WHERE condition.")
+            raise BertqlError(
+                f"there is no text to build {build.name} from", "Check the source and any WHERE condition."
+            )
         return digest.hexdigest()
 
     def survey(self, folder: Path) -> Survey:
         census = take_census(folder, self.build.options, self.build.wordlist)
-        tokens = needed = kept = 0
+        tokens = needed_contexts = needed = kept = 0
         for path in saved(folder, "tokens"):
-            roles = census.roles(pq.read_table(path, columns=["word", "_order"]))
+            rows = pq.read_table(path, columns=["word", "context_id", "_order"])
+            roles = census.roles(rows)
+            needed_contexts += len(rows["context_id"].filter(roles.averaged | roles.kept).unique())
             tokens += len(roles.kept)
             needed += int((roles.averaged | roles.kept).sum())
             kept += int(roles.kept.sum())
@@ -121,9 +132,9 @@ class Builder:
                 "Check the text, WORDLIST, VOCAB and the lower bound of OCCURRENCES.",
             )
         contexts = sum(pq.read_metadata(path).num_rows for path in saved(folder, "contexts"))
-        return Survey(census, {"contexts": contexts, "corpus_tokens": tokens}, needed, kept)
+        return Survey(census, {"contexts": contexts, "corpus_tokens": tokens}, needed_contexts, needed, kept)
 
-    def _is_built(self, fingerprint: str) -> bool:
+    def is_built(self, fingerprint: str) -> bool:
         existing = self.store.catalog().find(self.build.name, self.build.model.name)
         if existing is None or existing.fingerprint == fingerprint:
             return existing is not None
@@ -146,8 +157,7 @@ class Builder:
         tables = {kind: f"{self.slot}_{attempt.name}_{kind}" for kind in ("words", "means", "tokens", "contexts")}
         if "contexts" in build.kinds:
             write_contexts(database, tables["contexts"], shards)
-        with self.reporter.task(f"loading {build.model.name.short}"):
-            encoding = EncodingPass(self.encoder(), survey.census, build.options, attempt / "checkpoint.pt")
+        encoding = EncodingPass(self.encoder(), survey.census, build.options, attempt / "checkpoint.pt")
         if done := encoding.state.tokens_done:
             self.reporter.say(f"{build.name}: resuming at {done / survey.needed_tokens:.0%}")
         with self.reporter.task(f"{build.name}: encoding", survey.needed_tokens, done) as advance:
@@ -164,6 +174,7 @@ class Builder:
             tables={kind: table for kind, table in tables.items() if kind in published},
             counts={"words": words, **encoding.state.counts, **survey.counts},
             created=datetime.now(UTC).isoformat(timespec="seconds"),
+            origin=build.origin,
         )
 
     def _attempt_folder(self, fingerprint: str) -> Path:

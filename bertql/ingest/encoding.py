@@ -84,7 +84,9 @@ class EncodingPass:
 
         readable = np.flatnonzero(stop > first)
         done = 0
-        for encoded in self.encoder.encode(pieces, first[readable], stop[readable], self.options.layers, self.options.pool):
+        for encoded in self.encoder.encode(
+            pieces, first[readable], stop[readable], self.options.layers, self.options.pool
+        ):
             rows = readable[encoded.tokens]
             self._accumulate(words[rows], encoded.vectors)
             self._keep(tokens.take(rows[kept[rows]]), kept[rows], encoded.vectors)

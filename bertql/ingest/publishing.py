@@ -39,7 +39,9 @@ def write_words(
         counts = [word_counts[word] for word in words]
     averaged = encoding.state.averaged.numpy()
     ranked = np.array(sorted(np.flatnonzero(averaged), key=lambda word: (-counts[word], words[word])), np.int64)
-    rows = pa.table([np.argsort(np.append(ranked, np.flatnonzero(averaged == 0))), words, counts, averaged], schema=_WORD_SCHEMA)
+    rows = pa.table(
+        [np.argsort(np.append(ranked, np.flatnonzero(averaged == 0))), words, counts, averaged], schema=_WORD_SCHEMA
+    )
 
     nothing = np.empty((len(layers), 0, width), encoding.options.precision)
     table = database.create(tables["words"], with_vectors(rows.slice(0, 0), layers, nothing).schema)

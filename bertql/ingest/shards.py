@@ -92,7 +92,7 @@ def make_shard(batch: list[Context], options: BuildOptions, splitter: Callable[[
     edges = np.array([edge for own in spans for span in own for edge in span], np.int32)
     starts, ends = pa.array(edges[0::2]), pa.array(edges[1::2])
     context_id = np.repeat([context.context_id for context in batch], counts)
-    position = np.arange(len(forms)) - np.repeat(bounds[:-1], counts)
+    position = np.arange(len(forms)) - np.repeat(bounds[:-1] - [context.first_position for context in batch], counts)
 
     doc = np.repeat([context.doc for context in batch], counts)
     words = [word.lower() for word in words] if options.case == "lower" else words

@@ -48,7 +48,9 @@ class Store:
             if self._parsed[0]:
                 self._parsed = (b"", Catalog())
         except OSError as error:
-            raise BertqlError(f"cannot open the store {self.path}: {error.strerror}", "Check its permissions.") from error
+            raise BertqlError(
+                f"cannot open the store {self.path}: {error.strerror}", "Check its permissions."
+            ) from error
         except (ValueError, KeyError, TypeError) as error:
             raise BertqlError(
                 f"{self.path / CATALOG_FILE} is damaged", "Restore it from a backup, or build a new store."

@@ -54,16 +54,23 @@ class Table:
         return pa.Table.from_batches(self.scan(columns), pa.schema(map(self._table.schema.field, columns)))
 
     def take(self, columns: Sequence[str], offsets: np.ndarray) -> pa.Table:
+        """The rows at these offsets, which may repeat and come in any order."""
+        if not len(offsets):
+            return self._table.schema.empty_table().select(list(columns))
+        distinct, places = np.unique(offsets, return_inverse=True)
         with self._reading():
-            return self._table.take_offsets(offsets.tolist(), preserve_order=True).select(list(columns)).to_arrow()
+            if distinct[-1] - distinct[0] + 1 == len(distinct):
+                query = self._table.search().offset(int(distinct[0])).limit(len(distinct))
+            else:
+                query = self._table.take_offsets(distinct.tolist())
+            rows = query.select(list(columns)).to_arrow().select(list(columns))
+        return rows if np.array_equal(distinct, offsets) else rows.take(places)
 
     def vectors(self, layer: int, ids: np.ndarray | None = None) -> np.ndarray:
         """As float32, for the given rows or for all."""
         column = vector_column(layer)
         width = self._table.schema.field(column).type.list_size
         matrix = np.empty((self.count() if ids is None else len(ids), width), np.float32)
-        if not len(matrix):
-            return matrix
         filled = 0
         for batch in self.scan([column]) if ids is None else self.take([column], ids).to_batches():
             values = batch.column(column).flatten().cast(pa.float32()).to_numpy()
@@ -71,13 +78,13 @@ class Table:
             filled += len(batch)
         return matrix
 
-    def nearest(self, layer: int, query: np.ndarray, count: int, metric: str, among: np.ndarray | None) -> np.ndarray:
-        """The ids of the `count` nearest rows by LanceDB's exact search, nearest first."""
+    def nearest(self, layer: int, query: np.ndarray, count: int, among: np.ndarray | None) -> np.ndarray:
+        """The ids of the `count` rows nearest in cosine by LanceDB's exact search, nearest first."""
         with self._reading():
             search = self._table.search(query, vector_column_name=vector_column(layer)).bypass_vector_index()
             if among is not None:
                 search = search.where(col("id").isin(among.tolist()), prefilter=True)
-            search = search.distance_type(metric).select(["id", "_distance"]).limit(count)
+            search = search.distance_type("cosine").select(["id", "_distance"]).limit(count)
             return search.to_arrow()["id"].to_numpy()
 
     def count(self) -> int:
@@ -118,6 +125,8 @@ class Database:
         return self._open[name]
 
     def create(self, name: str, schema: pa.Schema) -> Table:
-        shutil.rmtree(self.path / f"{name}.lance", ignore_errors=True)  # a killed create can be neither opened nor dropped
+        shutil.rmtree(
+            self.path / f"{name}.lance", ignore_errors=True
+        )  # a killed create can be neither opened nor dropped
         self.connection.create_table(name, schema=schema)
         return Table(self, name)

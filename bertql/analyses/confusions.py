@@ -1,0 +1,51 @@
+"""CONFUSIONS word: its nearest words in spelling or sound."""
+
+import pyarrow as pa
+
+from bertql.analyses.base import Analysis
+from bertql.errors import BertqlError
+from bertql.figures.chart import Chart
+from bertql.language.syntax import Command, Text
+from bertql.planner.operands import bind, bind_stored
+from bertql.planner.scope import Scope
+from bertql.planner.shifts import whole_vocabulary
+from bertql.planner.sources import cased, lexicon_of
+from bertql.planner.space import Space
+
+_SCHEMA = pa.schema([("word", pa.string()), ("confusion", pa.string()), ("distance", pa.float64())])
+
+
+class Confusions(Analysis):
+    sweeps = ("model",)
+
+    def __init__(self, command: Command, scope: Scope) -> None:
+        super().__init__(command, scope)
+        operand = command.operands[0]
+        if isinstance(operand, Text) and operand.home is None:
+            raise BertqlError("a confusion set comes from a vocabulary", 'Name it, as in no:"spille".', operand.span)
+        found = bind(operand, scope) if isinstance(operand, Text) else bind_stored(operand, scope)
+        vocabulary = whole_vocabulary(found.leaves[0])
+        if vocabulary is None:
+            raise BertqlError(f"{found.label} has no vocabulary", "Name a collection with words.", operand.span)
+        self.vocabulary = vocabulary
+        self.sets = [vocabulary]
+        self.words = list(dict.fromkeys(cased(found.rows["word"].to_pylist(), vocabulary.home)))
+        self.lexicon = lexicon_of(command, vocabulary.home)
+
+    def items(self, space: Space) -> pa.Table:
+        from bertql.kernels.confusions import confusion_sets
+
+        vocabulary = self.vocabulary.rows["word"].to_pylist()
+        sets = confusion_sets(self.words, vocabulary, self.lexicon)
+        rows = [
+            {"word": word, "confusion": vocabulary[place], "distance": distance}
+            for word, confusions in zip(self.words, sets, strict=True)
+            for place, distance in confusions
+        ]
+        return pa.Table.from_pylist(rows, _SCHEMA)
+
+    def describe(self, space: Space) -> str:
+        return f"edit distances of {len(self.words):,} x {len(self.vocabulary):,} words"
+
+    def chart(self, table: pa.Table) -> Chart:
+        return Chart(table, "bar", "confusion", ("distance",), ("word",))

@@ -1,0 +1,138 @@
+"""DETECT: each word gets the label of the nearest set mean."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from bertql.analyses.base import Analysis, places, stacked
+from bertql.corpus.words import SPLITTERS
+from bertql.errors import BertqlError
+from bertql.figures.chart import Chart
+from bertql.kernels.geometry import unit
+from bertql.kernels.sampling import lowest
+from bertql.language.syntax import Command, Text
+from bertql.planner.operands import bind, bind_all, bind_encoded, marked_span
+from bertql.planner.scope import Scope
+from bertql.planner.sets import MeanOf, StoredSet, VectorSet
+from bertql.planner.space import Space
+
+_ACCURACY = """
+    WITH labels AS (
+        SELECT label, min(_place) AS place, count(*) AS n, avg((predicted = label)::INT) AS accuracy
+        FROM items GROUP BY label
+    )
+    SELECT label, n, accuracy
+    FROM (FROM labels UNION ALL SELECT 'all', max(place) + 1, sum(n)::BIGINT, avg(accuracy) FROM labels) ORDER BY place"""
+
+
+def detect(command: Command, scope: Scope) -> Analysis:
+    return (Labelling if "among" in command.clauses else Accuracy)(command, scope)
+
+
+class Labelling(Analysis):
+    """DETECT "text" AMONG a, b"""
+
+    sweeps = ("model", "layer")
+
+    def __init__(self, command: Command, scope: Scope) -> None:
+        super().__init__(command, scope)
+        for name in command.clauses.keys() & {"holdout", "detail"}:
+            hint = "It belongs to the accuracy score: DETECT en, no"
+            raise BertqlError(f"DETECT with AMONG takes no {name.upper()}", hint, command.clauses[name].span)
+        if len(command.operands) > 1:
+            raise BertqlError("AMONG labels one text or set", "Run DETECT once for each.", command.operands[1].span)
+        self.classes = _classes(bind_all(command.clauses["among"].arguments, scope))
+        self.subject = self._bind_subject()
+        self.sets = [*self.classes, self.subject]
+
+    def items(self, space: Space) -> pa.Table:
+        label, margin = _classify(space, self.subject, _means(space, self.classes), self.classes)
+        rows = self.subject.rows
+        columns = {"position": np.arange(len(rows)), "word": rows["word"], "label": label, "margin": margin}
+        if isinstance(self.subject, StoredSet) and not self.subject.is_tokens:
+            columns["position"] = pa.nulls(len(rows), pa.int64())
+        return pa.table(columns | places(self.subject, rows))
+
+    def describe(self, space: Space) -> str:
+        return f"the means of {len(self.classes)} sets, then their cosines with {len(self.subject):,} vectors"
+
+    def chart(self, table: pa.Table) -> Chart:
+        return Chart(table, "bar", "word", ("margin",), ("label",))
+
+    def _bind_subject(self) -> VectorSet:
+        operand = self.command.operands[0]
+        if isinstance(operand, Text):
+            text, marked = marked_span(operand.text, operand.span)
+            spans = SPLITTERS["words"](text)
+            if marked is None and len(spans) > 1:
+                return bind_encoded(operand, text, spans, self.scope)
+        return bind(operand, self.scope)
+
+
+class Accuracy(Analysis):
+    """DETECT a, b"""
+
+    sweeps = ("model", "layer")
+    summary = _ACCURACY
+    score = "accuracy"
+    groups = ("label",)
+
+    def __init__(self, command: Command, scope: Scope) -> None:
+        super().__init__(command, scope)
+        self.sets = _classes(bind_all(command.operands, scope))
+        share = command.value("holdout", 0.2)
+        if not 0 < share < 1:
+            raise BertqlError(
+                "HOLDOUT is a share between 0 and 1", "Write, say, HOLDOUT 0.2.", command.clauses["holdout"].span
+            )
+        self.training: list[StoredSet] = []
+        self.tests: list[StoredSet] = []
+        for found in self.sets:
+            if not isinstance(found, StoredSet) or len(found) < 2:
+                hint = 'To label the words of a text, write: DETECT "text" AMONG en, no'
+                raise BertqlError("a set needs two rows or more to hold some out", hint, found.span)
+            if found.label == "all":
+                raise BertqlError("the label all is taken by the mean", "Choose another with AS.", found.span)
+            held = lowest(
+                found.shuffle_keys(scope.seed, "holdout"), min(max(1, round(share * len(found))), len(found) - 1)
+            )
+            self.tests.append(found.subset(held))
+            self.training.append(found.subset(np.setdiff1d(np.arange(len(found)), held)))
+
+    def items(self, space: Space) -> pa.Table:
+        means, tables = _means(space, self.training), []
+        for place, test in enumerate(self.tests):
+            predicted, margin = _classify(space, test, means, self.sets)
+            columns = {"word": test.rows["word"], "label": pa.repeat(test.label, len(test)), "predicted": predicted}
+            tables.append(
+                pa.table(columns | {"margin": margin, **places(test, test.rows), "_place": np.full(len(test), place)})
+            )
+        return stacked(tables)
+
+    def describe(self, space: Space) -> str:
+        training, tests = (sum(map(len, sets)) for sets in (self.training, self.tests))
+        return f"the means of {training:,} vectors, then their cosines with {tests:,} held-out ones"
+
+    def chart(self, table: pa.Table) -> Chart:
+        return Chart(table, "line", "layer", ("accuracy",), ("label",), star=True)
+
+
+def _classes(sets: list[VectorSet]) -> list[VectorSet]:
+    if len(sets) < 2:
+        hint = 'Write DETECT en, no for the accuracy, or DETECT "text" AMONG en, no to label a text.'
+        raise BertqlError("DETECT needs two sets or more to choose between", hint, sets[0].span)
+    return sets
+
+
+def _means(space: Space, sets: Sequence[VectorSet]) -> np.ndarray:
+    return unit(np.concatenate([space.vectors(MeanOf(found.label, found.span, found)) for found in sets]))
+
+
+def _classify(
+    space: Space, subject: VectorSet, means: np.ndarray, classes: Sequence[VectorSet]
+) -> tuple[pa.Array, np.ndarray]:
+    """The nearest mean's label, and its lead in cosine over the runner-up."""
+    cosines = np.concatenate([unit(space.vectors(subject, block)) @ means.T for block in subject.blocks()])
+    runner_up, best = np.sort(cosines.astype(np.float64), axis=1)[:, -2:].T
+    return pa.array([found.label for found in classes]).take(cosines.argmax(axis=1)), best - runner_up

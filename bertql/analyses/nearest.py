@@ -1,0 +1,52 @@
+"""NEAREST set TO operand"""
+
+import numpy as np
+import pyarrow as pa
+
+from bertql.analyses.base import SearchAnalysis, describe_search, in_context, places
+from bertql.errors import BertqlError
+from bertql.figures.chart import Chart
+from bertql.language.syntax import Command
+from bertql.planner.operands import at_least_one, bind
+from bertql.planner.scope import Scope
+from bertql.planner.search import Search
+from bertql.planner.sets import StoredSet
+from bertql.planner.space import Space
+
+MAX_MATCHES = 20_000_000
+
+
+class Nearest(SearchAnalysis):
+    def __init__(self, command: Command, scope: Scope) -> None:
+        super().__init__(command, scope)
+        self.target, self.queries = (bind(operand, scope) for operand in command.operands)
+        self.sets = [self.target, self.queries]
+        self.top = at_least_one(command.clauses.get("top"), default=10)
+        if (matches := len(self.queries) * min(self.top, len(self.target))) > MAX_MATCHES:
+            hint = "Lower TOP, or filter the set after TO."
+            raise BertqlError(f"that is {matches:,} matches, and the limit is {MAX_MATCHES:,}", hint, command.span)
+
+    def items(self, space: Space) -> pa.Table:
+        matches = self._search(space).nearest(self.top)
+        query, rank = np.nonzero(matches.positions >= 0)
+        hits, queries = self.target.take(matches.positions[query, rank]), self.queries.take(query)
+        is_set = isinstance(self.queries, StoredSet) and (len(self.queries) > 1 or self.queries.is_tokens)
+        return pa.table(
+            {
+                "query": queries["word"] if is_set else pa.repeat(self.queries.label, len(query)),
+                "rank": rank + 1,
+                "word": hits["word"],
+                "similarity": matches.similarities[query, rank],
+                **in_context(self.target, hits),
+                **places(self.queries, queries, prefix="query_"),
+            }
+        )
+
+    def describe(self, space: Space) -> str:
+        return describe_search(self._search(space), f"top {self.top}")
+
+    def chart(self, table: pa.Table) -> Chart:
+        return Chart(table, "bar", "word", ("similarity",), ("query",))
+
+    def _search(self, space: Space) -> Search:
+        return Search(space, self.queries, self.target, skip_own=True)

@@ -1,0 +1,96 @@
+"""SIMILARITY a, b: cosines of random pairs, or of the same word in two places."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+
+from bertql.analyses.base import Analysis, places, stacked
+from bertql.analyses.by_word import shared_words, stored_sets
+from bertql.errors import BertqlError
+from bertql.figures.chart import Chart
+from bertql.kernels.sampling import random_pairs
+from bertql.language.syntax import Command
+from bertql.planner.operands import at_least_one, bind_all, one_row_per
+from bertql.planner.scope import Scope
+from bertql.planner.sets import StoredSet, VectorSet
+from bertql.planner.space import Space
+
+MAX_PAIRS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Pairs:
+    a: VectorSet
+    b: VectorSet
+    a_rows: np.ndarray
+    b_rows: np.ndarray
+
+
+class Similarity(Analysis):
+    summary = """
+        SELECT a, b, count(*) AS n, avg(similarity) AS mean, stddev_pop(similarity) AS std,
+               quantile_cont(similarity, 0.25) AS q25, median(similarity) AS median,
+               quantile_cont(similarity, 0.75) AS q75
+        FROM items GROUP BY a, b ORDER BY min(_place)"""
+
+    def __init__(self, command: Command, scope: Scope) -> None:
+        super().__init__(command, scope)
+        self.sets = bind_all(command.operands, scope)
+        self.sample = at_least_one(command.clauses.get("sample"), default=1000)
+        if self.sample > MAX_PAIRS:
+            raise BertqlError(f"the limit is {MAX_PAIRS:,} pairs", "Lower SAMPLE.", command.clauses["sample"].span)
+        self.pairs = self._same_word_pairs() if "by_word" in command.clauses else self._random_pairs()
+
+    def items(self, space: Space) -> pa.Table:
+        tables = []
+        for place, pairs in enumerate(self.pairs):
+            a, b, count = pairs.a.take(pairs.a_rows), pairs.b.take(pairs.b_rows), len(pairs.a_rows)
+            columns = {
+                "a": pa.repeat(pairs.a.label, count),
+                "b": pa.repeat(pairs.b.label, count),
+                "word_a": a["word"],
+                "word_b": b["word"],
+                "similarity": space.cosines(pairs.a, pairs.b, pairs.a_rows, pairs.b_rows),
+                "_place": np.full(count, place),
+            }
+            tables.append(pa.table(columns | places(pairs.a, a, "_a") | places(pairs.b, b, "_b")))
+        return stacked(tables)
+
+    def describe(self, space: Space) -> str:
+        return f"the cosines of {sum(len(pairs.a_rows) for pairs in self.pairs):,} pairs"
+
+    @property
+    def charts_detail(self) -> bool:
+        return self.detail
+
+    def chart(self, table: pa.Table) -> Chart:
+        if self.detail:
+            return Chart(table, "violin", "layer", ("similarity",), ("a", "b"), y_label="cosine similarity")
+        return Chart(table, "line", "layer", ("mean",), ("a", "b"), y_label="mean cosine similarity")
+
+    def _random_pairs(self) -> list[Pairs]:
+        seed = self.scope.seed
+        within = [Pairs(a, a, *random_pairs(len(a), None, self.sample, seed)) for a in self.sets if len(a) > 1]
+        between = [Pairs(a, b, *random_pairs(len(a), len(b), self.sample, seed)) for a, b in combinations(self.sets, 2)]
+        if not within + between:
+            raise BertqlError("one vector makes no pair", "Add a second operand, or name a set.", self.sets[0].span)
+        return within + between
+
+    def _same_word_pairs(self) -> list[Pairs]:
+        sets = stored_sets(self.sets)
+        chosen = [one_row_per(found, "word", self.scope.seed) for found in sets]
+        if len(sets) > 1:
+            return [self._shared_words(a, b) for a, b in combinations(chosen, 2)]
+        others = np.setdiff1d(
+            np.arange(len(sets[0])), sets[0].positions_of(chosen[0].ids_at(np.arange(len(chosen[0]))))
+        )
+        if not len(others):
+            hint = "Name a set of tokens, or two sets."
+            raise BertqlError(f"no word occurs twice in {sets[0].label}", hint, sets[0].span)
+        return [self._shared_words(chosen[0], one_row_per(sets[0].subset(others), "word", self.scope.seed))]
+
+    def _shared_words(self, a: StoredSet, b: StoredSet) -> Pairs:
+        sample = self.sample if "sample" in self.command.clauses else None
+        return Pairs(a, b, *shared_words([a, b], sample, self.scope.seed))

@@ -1,0 +1,145 @@
+"""Runs a verb for every model, layer, shift and metric that its query lists, and stacks the results."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import pyarrow as pa
+
+from bertql.analyses.base import Analysis, stacked
+from bertql.analyses.confusions import Confusions
+from bertql.analyses.correlate import Correlate
+from bertql.analyses.detect import detect
+from bertql.analyses.match import Match
+from bertql.analyses.nearest import Nearest
+from bertql.analyses.project import Project
+from bertql.analyses.retrieve import Retrieve
+from bertql.analyses.similarity import Similarity
+from bertql.analyses.vectors import Vectors
+from bertql.errors import BertqlError
+from bertql.language.syntax import Command
+from bertql.planner.layers import choose_layers, describe_layers
+from bertql.planner.scope import Scope
+from bertql.planner.sets import Leaf, StoredSet
+from bertql.planner.shifts import Shift, bind_shift
+from bertql.planner.space import Space
+from bertql.results.result import Result
+from bertql.text import listed
+
+MAX_CELLS = 5000
+ANALYSES: dict[str, Callable[[Command, Scope], Analysis]] = {
+    "nearest": Nearest,
+    "retrieve": Retrieve,
+    "detect": detect,
+    "match": Match,
+    "similarity": Similarity,
+    "project": Project,
+    "confusions": Confusions,
+    "correlate": Correlate,
+    "vectors": Vectors,
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    analysis: Analysis
+    model: str
+    space: Space
+
+
+def plan(command: Command, scope: Scope) -> list[Cell]:
+    """Bind everything, under every model, before any work is done."""
+    scope = replace(scope, seed=command.value("seed", 0))
+    clauses = command.clauses
+    models = [scope.named_model(name) for name in clauses["model"].arguments] if "model" in clauses else [scope.model]
+    metrics = (
+        list(dict.fromkeys(name.value for name in clauses["metric"].arguments)) if "metric" in clauses else ["cosine"]
+    )
+    written_shifts = {shift.text: shift for shift in clauses["shift"].arguments} if "shift" in clauses else {}
+    cells: list[Cell] = []
+    for model in dict.fromkeys(models):
+        analysis = ANALYSES[command.verb](command, scope.under(model))
+        leaves = [leaf for found in analysis.sets for leaf in found.leaves]
+        if len(models) > 1 and all(leaf.names_model for leaf in leaves):
+            raise BertqlError("every set names its own model", "Leave out MODEL, or the @.", clauses["model"].span)
+        shifts = [bind_shift(shift, analysis.sets, scope.under(model)) for shift in written_shifts.values()] or [
+            Shift()
+        ]
+        inputs = leaves + [leaf for shift in shifts for found in shift.inputs for leaf in found.leaves]
+        _require_comparable(inputs, scope)
+        depth = min(leaf.model.depth for leaf in inputs)
+        layers = choose_layers(clauses.get("layer"), _shared_layers(inputs), depth, analysis.summary is not None)
+        if len(cells) + len(layers) * len(shifts) * len(metrics) > MAX_CELLS:
+            raise BertqlError(f"a sweep has at most {MAX_CELLS:,} combinations", "Split it into several queries.")
+        label = ", ".join(dict.fromkeys(scope.label(leaf.model.name) for leaf in leaves))
+        cells += [Cell(analysis, label, Space(*combination)) for combination in product(layers, shifts, metrics)]
+    return cells
+
+
+def run(cells: Sequence[Cell], scope: Scope) -> Result:
+    analysis = cells[0].analysis
+    items: list[pa.Table] = []
+    summaries: list[pa.Table] = []
+    layers_are_text = any(len(cell.space.layer.members) > 1 for cell in cells)
+    with scope.session.reporter.task(
+        analysis.command.verb.upper(), len(cells), worth_showing=len(cells) > 1
+    ) as advance:
+        for cell in cells:
+            rows = cell.analysis.items(cell.space)
+            if cell.analysis.summary is not None:
+                summary = scope.session.engine.table(cell.analysis.summary, items=rows)
+                summaries.append(_with_sweep(summary, cell, layers_are_text))
+            if analysis.detail or analysis.summary is None:
+                visible = [name for name in rows.column_names if not name.startswith("_")]
+                items.append(_with_sweep(rows.select(visible), cell, layers_are_text))
+            advance(1)
+    table = stacked(items or summaries)
+    charted = table if analysis.charts_detail or not summaries else stacked(summaries)
+    score = None if analysis.detail else analysis.score
+    return Result(table, _notes(cells), score, analysis.groups, lambda: analysis.chart(charted))
+
+
+def _with_sweep(table: pa.Table, cell: Cell, layers_are_text: bool) -> pa.Table:
+    space = cell.space
+    layer = str(space.layer.label) if layers_are_text else space.layer.label
+    values = {"model": cell.model, "layer": layer, "shift": space.shift.label, "metric": space.metric}
+    for index, name in enumerate(cell.analysis.sweeps):
+        table = table.add_column(index, name, pa.repeat(values[name], len(table)))
+    return table
+
+
+def _notes(cells: Sequence[Cell]) -> tuple[str, ...]:
+    leaves = {leaf for cell in cells for found in cell.analysis.sets for leaf in found.leaves}
+    homes = [leaf.home for leaf in leaves if isinstance(leaf, StoredSet) and leaf.is_tokens]
+    notes = {
+        f"{h.name}.tokens keeps {h.counts['tokens']:,} of the corpus's {h.counts['corpus_tokens']:,} tokens"
+        for h in homes
+    }
+    return tuple(sorted(notes))
+
+
+def _require_comparable(leaves: Sequence[Leaf], scope: Scope) -> None:
+    first = leaves[0]
+    other = next((leaf for leaf in leaves if leaf.model != first.model), None)
+    if other is None:
+        return
+    names = [scope.label(leaf.model.name) for leaf in (first, other)]
+    if other.model.name == first.model.name:
+        hint = "Build the older collection again with REPLACE."
+        raise BertqlError(
+            f"{first.label} and {other.label} come from different weights of {names[0]}", hint, other.span
+        )
+    if unnamed := next((leaf for leaf in leaves if not leaf.names_model), None):
+        hint = "To compare two models on purpose, give every operand its own @, as in en@base and en@tuned."
+        raise BertqlError(f"this would compare vectors of {listed(names)}", hint, unnamed.span)
+    if wider := next((leaf for leaf in leaves if leaf.model.width != first.model.width), None):
+        message = f"{first.label} is {first.model.width} wide and {wider.label} {wider.model.width}"
+        raise BertqlError(message, "Compare their scores instead, with a MODEL sweep.", wider.span)
+
+
+def _shared_layers(leaves: Sequence[Leaf]) -> list[int]:
+    shared = sorted(set.intersection(*(set(leaf.layers) for leaf in leaves)))
+    if not shared:
+        stored = dict.fromkeys(f"{leaf.label} has {describe_layers(leaf.layers)}" for leaf in leaves)
+        raise BertqlError(f"the sets share no layer: {listed(stored)}", "Build one again with LAYER ALL REPLACE.")
+    return shared

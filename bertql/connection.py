@@ -1,0 +1,135 @@
+"""The Python interface, which the command line and the REPL also use."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from bertql.errors import BertqlError, pointing_at
+from bertql.language.parser import parse
+from bertql.planner.session import Session
+from bertql.progress import Reporter
+from bertql.results.result import Outcome, Result
+from bertql.statements.execute import execute
+from bertql.store.catalog import Collection
+from bertql.store.store import Store
+
+DEFAULT_STORE = "stores/default"
+DEVICES = ("cpu", "cuda", "mps")
+
+
+def connect(
+    store: str | os.PathLike[str] | None = None,
+    *,
+    device: str | None = None,
+    read_only: bool = False,
+    quiet: bool = False,
+) -> "Connection":
+    """Open a store: by default $BERTQL_STORE, then stores/default. Its folder is created by the first write."""
+    if device not in (None, *DEVICES):
+        raise BertqlError(f"{device} is not a device", "Choose cpu, cuda or mps, or leave it out for the best one.")
+    path = Path(store or os.environ.get("BERTQL_STORE") or DEFAULT_STORE).expanduser().absolute()
+    return Connection(Session(Store(path, read_only), device, Reporter(quiet)))
+
+
+class Connection:
+    """Holds the current model, the last result and warm caches. Use it from one thread at a time."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    @property
+    def path(self) -> Path:
+        return self._session.store.path
+
+    def query(self, script: str, /, **parameters: Any) -> Result | None:
+        """Run one statement or several, and return the last result that any of them gave."""
+        result = None
+        for outcome in self.run(script, parameters):
+            if outcome.result is not None:
+                result = outcome.result
+            if outcome.drawing is not None:
+                from bertql.results.display import show_chart
+
+                show_chart(outcome.drawing)
+        return result
+
+    def run(self, script: str, parameters: Mapping[str, Any] | None = None) -> Iterator[Outcome]:
+        """Parse the whole script, then run it one statement at a time, stopping at the first error."""
+        with _explained(script):
+            commands = parse(script, parameters or {})
+        for command in commands:
+            started = time.perf_counter()
+            with _explained(script), pointing_at(command.span):
+                outcome = execute(command, self._session)
+            statement = script[command.span.start : command.span.end]
+            yield replace(outcome, statement=statement, seconds=time.perf_counter() - started)
+
+    def register(self, name: str, table: Any) -> None:
+        """Make a data frame or an Arrow table a table of this connection."""
+        self._session.register(name, table)
+
+    def collections(self) -> list[Collection]:
+        """The collections under the current model."""
+        catalog = self._session.store.catalog()
+        return catalog.under(self._session.current_model(catalog))
+
+    def table_names(self) -> list[str]:
+        """Stored results and registered tables."""
+        return sorted({*self._session.store.results(), *self._session.registered})
+
+    def model_aliases(self) -> list[str]:
+        return sorted(self._session.store.catalog().aliases | self._session.aliases)
+
+    def words(self, collection: str) -> list[str]:
+        """A collection's vocabulary, most frequent first. Empty if it has none."""
+        found = next((found for found in self.collections() if found.name == collection.lower()), None)
+        if found is None or "words" not in found.tables:
+            return []
+        return self._session.rows(found.tables["words"])["word"].to_pylist()
+
+    def close(self) -> None:
+        self._session.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+
+@contextmanager
+def _explained(script: str) -> Iterator[None]:
+    """Whatever goes wrong leaves as a BertqlError that can show its place in the script, or as KeyboardInterrupt."""
+    try:
+        yield
+    except Exception as error:
+        if _was_interrupted(error):
+            raise KeyboardInterrupt from None
+        if isinstance(error, BertqlError):
+            error.script = error.script or script
+            raise
+        raise _translated(error) from error
+
+
+def _was_interrupted(error: BaseException | None) -> bool:
+    """Native libraries report Ctrl-C as an error of their own."""
+    if error is None:
+        return False
+    if isinstance(error, KeyboardInterrupt) or (isinstance(error, RuntimeError) and str(error) == "Query interrupted"):
+        return True
+    return _was_interrupted(error.__cause__)
+
+
+def _translated(error: Exception) -> BertqlError:
+    cause = next(iter(str(error).splitlines()), "")
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return BertqlError("out of memory", "Use fewer layers, a smaller VOCAB, or a SAMPLE of the set.")
+    if isinstance(error, OSError) or "os error" in cause:
+        return BertqlError(f"a file operation failed: {cause}", "Check the path, its permissions and the free space.")
+    if isinstance(error, UnicodeEncodeError):
+        return BertqlError("the text is not valid Unicode", "Check the terminal's or the file's encoding.")
+    return BertqlError(f"internal error ({type(error).__name__}: {cause})", "Please report it with this statement.")

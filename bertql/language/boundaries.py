@@ -1,0 +1,88 @@
+"""Where bertql ends and SQL begins. Leading words decide."""
+
+from collections.abc import Iterator, Sequence
+
+from bertql.language.scanner import Token, end_of_group
+
+QUERY_VERBS = (
+    *("NEAREST", "RETRIEVE", "DETECT", "MATCH", "SIMILARITY", "PROJECT", "CONFUSIONS", "CORRELATE", "VECTORS"),
+    *("READ", "SHOW COLLECTIONS", "SHOW COLLECTION", "SHOW MODELS"),
+)
+VERBS = (*QUERY_VERBS, "INGEST", "ISOLATE", "CORRUPT", "USE MODEL", "DROP COLLECTION", "PLOT", "ASSERT")
+SQL_QUERY_WORDS = ("SELECT", "WITH", "FROM", "VALUES", "TABLE", "DESCRIBE", "SUMMARIZE", "PIVOT", "UNPIVOT", "SHOW")
+SUBQUERY_MASK, CONDITION_MASK = "\x01", "\x02"
+
+_SQL_CLAUSES = frozenset({"SELECT", "FROM", "WHERE", "GROUP", "HAVING", "QUALIFY", "WINDOW", "ORDER", "LIMIT", "SET"})
+_BEFORE_TABLE = frozenset({"FROM", "JOIN", "AS", "MATERIALIZED", "PIVOT", "UNPIVOT", "DESCRIBE", "SUMMARIZE", "COPY"})
+
+
+def starts_with(tokens: Sequence[Token], phrases: Sequence[str]) -> bool:
+    keys = [token.key for token in tokens[:2]]
+    return bool(keys) and (keys[0] in phrases or " ".join(keys) in phrases)
+
+
+def mask_sql(tokens: Sequence[Token]) -> tuple[str, dict[int, Sequence[Token]]]:
+    """A bertql statement as its grammar reads it, and the masked tokens by the offset where they start.
+
+    The text is as long as the statement, so offsets carry over.
+    """
+    parts: list[str] = []
+    masked: dict[int, Sequence[Token]] = {}
+    index, position = 0, tokens[0].start
+    while index < len(tokens):
+        token, previous = tokens[index], tokens[index - 1].key if index else ""
+        stop, text = index + 1, token.text.replace(SUBQUERY_MASK, "?").replace(CONDITION_MASK, "?")
+        if token.kind in ("string", "quoted"):
+            text = token.text
+        if previous == "WHERE" and token.text != ")":
+            stop = end_of_group(tokens, index)
+            masked[token.start], text = tokens[index:stop], CONDITION_MASK * (tokens[stop - 1].end - token.start)
+        elif token.text == "(" and ((index == 1 and previous == "ASSERT") or _opens_subquery(tokens, index)):
+            stop = min(end_of_group(tokens, index + 1) + 1, len(tokens))
+            masked[token.start], text = tokens[index:stop], SUBQUERY_MASK * (tokens[stop - 1].end - token.start)
+        parts += [" " * (token.start - position), text]
+        index, position = stop, tokens[stop - 1].end
+    return "".join(parts), masked
+
+
+def nested_queries(tokens: Sequence[Token]) -> Iterator[Sequence[Token]]:
+    """The bertql queries that stand where SQL expects a table, each with its parentheses."""
+    clauses = [""]  # the SQL clause that each open parenthesis is in
+    index = 0
+    while index < len(tokens):
+        key, previous = tokens[index].key, tokens[index - 1].key if index else ""
+        in_from = clauses[-1] == "FROM"
+        expects_table = in_from if previous in (",", "FROM") else previous in _BEFORE_TABLE
+        if key == "(" and expects_table and _starts_query(tokens[index + 1 : index + 4], QUERY_VERBS):
+            stop = end_of_group(tokens, index + 1) + 1
+            yield tokens[index:stop]
+            index = stop
+            continue
+        if key == "(":
+            clauses.append("")
+        elif key == ")":
+            clauses.pop()
+        elif key in _SQL_CLAUSES and (key, previous) != ("FROM", "DISTINCT"):
+            clauses[-1] = key
+        index += 1
+
+
+def _opens_subquery(tokens: Sequence[Token], index: int) -> bool:
+    if tokens[index - 1].key in ("MEAN", "ABTT"):
+        return False
+    # In procrustes((SELECT …)) and ((SELECT …) UNION …) alike, the outer parentheses hold one table.
+    while index < len(tokens) and tokens[index].text == "(":
+        index += 1
+    return _starts_query(tokens[index : index + 3], (*QUERY_VERBS, *SQL_QUERY_WORDS))
+
+
+def _starts_query(tokens: Sequence[Token], verbs: Sequence[str]) -> bool:
+    """A verb that is followed by what follows a set is a collection's name, as in (project SAMPLE 5)."""
+    if len(tokens) < 2 or not starts_with(tokens, verbs):
+        return False
+    second, third = tokens[1].key, tokens[-1]
+    return not (
+        second in (")", "@", ":", "WHERE", "AS")
+        or (second, third.kind) in ((".", "word"), ("SAMPLE", "number"), ("SAMPLE", "parameter"))
+        or (second, third.key) == ("ONE", "PER")
+    )

@@ -1,0 +1,85 @@
+"""The Lark parser, and its exceptions put in plain words."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from importlib.resources import files
+
+from lark import Lark, UnexpectedInput
+from lark.lexer import PatternRE, TerminalDef
+
+from bertql.errors import BertqlError, Span, suggest
+from bertql.language.scanner import Token
+from bertql.text import listed
+
+_DESCRIPTIONS = {
+    "NAME": "a name",
+    "STRING": "a quoted string",
+    "INTEGER": "a whole number",
+    "SIGNED_INTEGER": "a whole number",
+    "DECIMAL": "a number",
+    "SUBQUERY": "a query in parentheses",
+    "CONDITION": "a condition",
+    "_MEAN_OF": "MEAN(…)",
+    "_IF_EXISTS": "IF EXISTS",
+}
+
+
+@cache
+def lark_parser() -> Lark:
+    text = files("bertql.grammar").joinpath("bertql.lark").read_text(encoding="utf-8")
+    return Lark(text, parser="lalr", propagate_positions=True, edit_terminals=_as_keyword)
+
+
+def keywords(terminals: Iterable[str] | None = None) -> list[str]:
+    """The keywords among these terminal names, or all of them."""
+    known = {terminal.name for terminal in lark_parser().terminals if terminal.pattern.value == terminal.name + r"\b"}
+    return sorted(known if terminals is None else known.intersection(terminals))
+
+
+def syntax_error(error: UnexpectedInput, tokens: Sequence[Token]) -> BertqlError:
+    accepted = set(error.interactive_parser.accepts())
+    at_end = getattr(getattr(error, "token", None), "type", None) == "$END"
+    offset = tokens[0].start + (error.pos_in_stream or 0)
+    found = None if at_end else next(token for token in tokens if token.end > offset)
+    words = keywords(accepted)
+    can_end = "$END" in accepted
+    expected = f"Expected {listed(_expectations(accepted, words), 'or')}."
+    if found is None:
+        return BertqlError("the statement ends too soon", expected, Span(tokens[-1].end, tokens[-1].end + 1))
+
+    verb, key = tokens[0].key, found.key
+    if found.text in "“”‘’«»":
+        return BertqlError(f"{found.text} does not start a string", "Use straight quotes: \" or '.", found.span)
+    if (
+        can_end
+        and found.kind == "word"
+        and (key in keywords(lark_parser().parse_interactive("").accepts()))
+        and key != "PLOT"
+    ):
+        return BertqlError(f"{key} starts a new statement", "End the one before it with a semicolon.", found.span)
+    if can_end and key == "WHERE":
+        hint = "Filter a set inside its parentheses, such as (en WHERE count > 5), or the result with SQL."
+        return BertqlError(f"{verb} takes no WHERE clause", hint, found.span)
+    if can_end and key in keywords():
+        return BertqlError(f"{verb} takes no {key} clause", expected, found.span)
+    hint = suggest(found.text, words, expected) if found.kind == "word" else expected
+    return BertqlError(f"unexpected {found.text[:40]} in {verb}", hint, found.span)
+
+
+def _expectations(accepted: set[str], words: list[str]) -> list[str]:
+    """What may come next. Ways to go on with an operand are left out when something else may follow."""
+    patterns = {terminal.name: terminal.pattern.value for terminal in lark_parser().terminals}
+    symbols = sorted(f'"{patterns[name]}"' for name in accepted - {*words, *_DESCRIPTIONS, "$END", "PARAMETER"})
+    described = sorted({_DESCRIPTIONS[name] for name in accepted & _DESCRIPTIONS.keys()})
+    main = [*described, *(word for word in words if word != "AS" or len(words) == 1)]
+    return [*main, *(symbol for symbol in symbols if not main or symbol in ('"("', '")"'))] or [
+        "the end of the statement"
+    ]
+
+
+def _as_keyword(terminal: TerminalDef) -> None:
+    """Lark's own case-blind literals have no word boundary, so TO would match the start of TOP."""
+    if terminal.pattern.type == "str" and re.fullmatch(r"[A-Z0-9]+", terminal.pattern.value):
+        terminal.pattern = PatternRE(terminal.pattern.value + r"\b", flags=("i",))
+        terminal.priority = 2

@@ -1,0 +1,246 @@
+"""Bound operands: sets of vectors, which know their rows and read their vectors only when asked."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bertql.errors import BertqlError, Span
+from bertql.kernels.geometry import unit
+from bertql.kernels.sampling import scramble, token_keys, word_keys
+from bertql.models import ModelInfo
+from bertql.planner.layers import Layer
+from bertql.planner.session import Session
+from bertql.store.catalog import Collection
+
+if TYPE_CHECKING:
+    from bertql.store.tables import Table
+
+BLOCK_ROWS = 8192
+
+# Applies a shift to vectors of the given set.
+Mover = Callable[["Leaf", np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class VectorSet(ABC):
+    label: str
+    span: Span
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def leaves(self) -> Sequence["Leaf"]:
+        """The sets whose vectors this one is made of."""
+
+    @abstractmethod
+    def vectors(self, layer: Layer, move: Mover, positions: np.ndarray | None = None) -> np.ndarray: ...
+
+    @property
+    def rows(self) -> pa.Table:
+        """A row for each vector, with at least a `word`."""
+        return pa.table({"word": [self.label]})
+
+    @property
+    def is_tokens(self) -> bool:
+        return False
+
+    def take(self, positions: np.ndarray) -> pa.Table:
+        return self.rows.take(positions)
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        """All positions, a bounded number at a time."""
+        return (np.arange(start, min(start + BLOCK_ROWS, len(self))) for start in range(0, len(self), BLOCK_ROWS))
+
+    def shuffle_keys(self, seed: int, purpose: str) -> np.ndarray:
+        """A random key for each row, which depends on the row's word or place in the corpus and not on the model."""
+        rows = self.rows
+        if self.is_tokens:
+            return scramble(token_keys(rows["context_id"].to_numpy(), rows["position"].to_numpy()), seed, purpose)
+        return scramble(word_keys(rows["word"].to_pylist()), seed, purpose)
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf(VectorSet):
+    """Vectors straight from one model. `home` is the collection whose statistics a shift uses."""
+
+    session: Session
+    model: ModelInfo
+    home: Collection | None
+    names_model: bool
+
+    @property
+    def leaves(self) -> Sequence["Leaf"]:
+        return [self]
+
+    @property
+    @abstractmethod
+    def layers(self) -> Sequence[int]: ...
+
+    @abstractmethod
+    def read(self, layer: int, positions: np.ndarray | None) -> np.ndarray: ...
+
+    def vectors(self, layer: Layer, move: Mover, positions: np.ndarray | None = None) -> np.ndarray:
+        first, *others = layer.members
+        vectors = self.read(first, positions)
+        if others:
+            vectors = sum((self.read(other, positions) for other in others), vectors) / len(layer.members)
+        return move(self, vectors)
+
+
+@dataclass(frozen=True, eq=False)
+class StoredSet(Leaf):
+    """Rows of a words or tokens table: all of them, or the ascending `ids`."""
+
+    home: Collection
+    part: str
+    ids: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return self.home.counts[self.part] if self.ids is None else len(self.ids)
+
+    @property
+    def layers(self) -> Sequence[int]:
+        return self.home.layers
+
+    @property
+    def is_tokens(self) -> bool:
+        return self.part == "tokens"
+
+    @property
+    def table_name(self) -> str:
+        return self.home.tables[self.part]
+
+    @property
+    def table(self) -> "Table":
+        return self.session.store.database.table(self.table_name)
+
+    @cached_property
+    def identity(self) -> Hashable:
+        return self.table_name, None if self.ids is None else hashlib.sha1(self.ids.tobytes()).digest()
+
+    @cached_property
+    def rows(self) -> pa.Table:
+        rows = self.session.rows(self.table_name)
+        return rows if self.ids is None else rows.take(self.ids)
+
+    def take(self, positions: np.ndarray) -> pa.Table:
+        if ("rows", self.table_name) in self.session.cache or not 0 < len(positions) < 1000:
+            return self.rows.take(positions)
+        return self.table.take(self.table.schema.names, self.ids_at(positions))
+
+    def ids_at(self, positions: np.ndarray) -> np.ndarray:
+        return positions if self.ids is None else self.ids[positions]
+
+    def positions_of(self, ids: np.ndarray) -> np.ndarray:
+        """-1 for a row that is not in the set."""
+        if self.ids is None:
+            return ids
+        positions = np.minimum(np.searchsorted(self.ids, ids), len(self.ids) - 1)
+        return np.where(self.ids[positions] == ids, positions, -1)
+
+    def find(self, words: Sequence[str] | pa.ChunkedArray) -> np.ndarray:
+        """Each word's first position, or -1."""
+        wanted = words if isinstance(words, pa.ChunkedArray) else pa.array(words, pa.string())
+        return pc.index_in(wanted, self.rows["word"].combine_chunks()).fill_null(-1).to_numpy().astype(np.int64)
+
+    def subset(self, positions: np.ndarray) -> "StoredSet":
+        ids = self.ids_at(positions).astype(np.int64)
+        return StoredSet(self.label, self.span, self.session, self.model, self.home, self.names_model, self.part, ids)
+
+    def read(self, layer: int, positions: np.ndarray | None) -> np.ndarray:
+        return self.table.vectors(layer, self.ids if positions is None else self.ids_at(positions))
+
+    @property
+    def context_ids(self) -> np.ndarray:
+        """Of all the collection's contexts, ascending."""
+        contexts = self._contexts
+        return self.session.cache.get((contexts.name, "ids"), lambda: contexts.read(["context_id"])[0].to_numpy())
+
+    def context_texts(self, context_ids: pa.ChunkedArray) -> pa.ChunkedArray:
+        return self._contexts.take(["text"], np.searchsorted(self.context_ids, context_ids.to_numpy()))["text"]
+
+    @property
+    def _contexts(self) -> "Table":
+        return self.session.store.database.table(self.home.tables["contexts"])
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedSet(Leaf):
+    """Spans of a text that is encoded when its vectors are first needed."""
+
+    text: str
+    spans: Sequence[tuple[int, int]]
+    _encoded: list[np.ndarray] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    @property
+    def layers(self) -> Sequence[int]:
+        return range(self.model.depth + 1)
+
+    @property
+    def rows(self) -> pa.Table:
+        return pa.table({"word": [self.text[start:end].strip() for start, end in self.spans]})
+
+    def read(self, layer: int, positions: np.ndarray | None) -> np.ndarray:
+        if not self._encoded:
+            pool = self.home.options["pool"] if self.home else "mean"
+            vectors = self.session.encoder(self.model).encode_spans(self.text, self.spans, self.layers, pool)
+            if vectors is None:
+                raise BertqlError("the model reads nothing in this text", "Mark a word that has letters.", self.span)
+            self._encoded.extend(vectors)
+        return self._encoded[layer] if positions is None else self._encoded[layer][positions]
+
+
+@dataclass(frozen=True, eq=False)
+class MeanOf(VectorSet):
+    members: VectorSet
+
+    def __len__(self) -> int:
+        return 1
+
+    @property
+    def leaves(self) -> Sequence[Leaf]:
+        return self.members.leaves
+
+    def vectors(self, layer: Layer, move: Mover, positions: np.ndarray | None = None) -> np.ndarray:
+        sums = [
+            self.members.vectors(layer, move, block).sum(axis=0, dtype=np.float64) for block in self.members.blocks()
+        ]
+        return _repeated(np.sum(sums, axis=0) / len(self.members), positions)
+
+
+@dataclass(frozen=True, eq=False)
+class SumOf(VectorSet):
+    terms: Sequence[tuple[int, VectorSet]]
+
+    def __len__(self) -> int:
+        return 1
+
+    @property
+    def leaves(self) -> Sequence[Leaf]:
+        return [leaf for _, term in self.terms for leaf in term.leaves]
+
+    def vectors(self, layer: Layer, move: Mover, positions: np.ndarray | None = None) -> np.ndarray:
+        total = np.sum([sign * unit(term.vectors(layer, move))[0] for sign, term in self.terms], axis=0)
+        if np.linalg.norm(total) < 1e-6:
+            raise BertqlError("these terms cancel out, and a zero vector has no direction", "Change a term.", self.span)
+        return _repeated(total, positions)
+
+
+def unmoved(_leaf: Leaf, vectors: np.ndarray) -> np.ndarray:
+    return vectors
+
+
+def _repeated(vector: np.ndarray, positions: np.ndarray | None) -> np.ndarray:
+    return np.tile(vector.astype(np.float32), (1 if positions is None else len(positions), 1))

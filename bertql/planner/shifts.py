@@ -1,0 +1,144 @@
+"""The SHIFT clause: each set's map into the space of the anchor, which is a search's target or else the first set."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bertql.errors import BertqlError
+from bertql.kernels import geometry
+from bertql.kernels.geometry import Map
+from bertql.language import syntax
+from bertql.planner.layers import Layer
+from bertql.planner.operands import bind
+from bertql.planner.scope import Scope
+from bertql.planner.sets import Leaf, MeanOf, StoredSet, VectorSet, unmoved
+from bertql.planner.sources import cased, pairs_of
+
+
+@dataclass(frozen=True, eq=False)
+class Shift:
+    """`fitted_on` are the source words that a score must leave out. `inputs` are further sets that the shift reads."""
+
+    label: str = "none"
+    moves: Callable[[Leaf], bool] = lambda _leaf: False
+    fit: Callable[[Leaf, Layer], Map] | None = None
+    inputs: Sequence[VectorSet] = ()
+    fitted_on: frozenset[str] = frozenset()
+    _maps: dict[Hashable, Map] = field(default_factory=dict)
+
+    def move(self, layer: Layer, leaf: Leaf, vectors: np.ndarray) -> np.ndarray:
+        if self.fit is None or not self.moves(leaf):
+            return vectors
+        key = (layer, leaf.home and leaf.home.slot)
+        if key not in self._maps:
+            self._maps[key] = self.fit(leaf, layer)
+        return self._maps[key](vectors)
+
+    def cache_key(self, leaf: Leaf) -> Hashable:
+        """Equal for shifts that give this set the same vectors."""
+        if not self.moves(leaf):
+            return None
+        return self.label if self.label in ("center", "zscore") else self
+
+
+def bind_shift(shift: syntax.Shift, sets: Sequence[VectorSet], scope: Scope) -> Shift:
+    leaves = [leaf for found in sets for leaf in found.leaves]
+    if shift.kind == "none":
+        return Shift()
+    if shift.kind == "mean" and shift.arguments:
+        return _between_sets(shift, sets, scope)
+    vocabularies = [_vocabulary(leaf, shift) for leaf in leaves]
+    if shift.kind in ("mean", "procrustes"):
+        anchor = vocabularies[0]
+        others = [vocabulary for vocabulary in vocabularies if vocabulary.home is not anchor.home]
+        if not others:
+            hint = "It moves one collection's vectors to another's. Within one, use center, zscore or abtt(n)."
+            raise BertqlError(
+                f"SHIFT {shift.kind} would do nothing: every set is from {anchor.label}", hint, shift.span
+            )
+        if shift.kind == "procrustes":
+            return _rotation(shift, others, anchor, scope)
+        return Shift(
+            shift.text,
+            lambda leaf: leaf.home is not anchor.home,
+            lambda leaf, layer: geometry.translation(_mean(anchor, layer) - _mean(_vocabulary(leaf, shift), layer)),
+            vocabularies,
+        )
+    if shift.kind == "abtt" and shift.arguments[0].value >= (
+        most := min(leaves[0].model.width, *map(len, vocabularies))
+    ):
+        raise BertqlError("that many components would leave nothing", f"Drop fewer than {most}.", shift.span)
+
+    def fit(leaf: Leaf, layer: Layer) -> Map:
+        vocabulary = _vocabulary(leaf, shift)
+        if shift.kind == "center":
+            return geometry.translation(-_mean(vocabulary, layer))
+        if shift.kind == "zscore":
+            return geometry.standardization(vocabulary.vectors(layer, unmoved))
+        return geometry.all_but_the_top(vocabulary.vectors(layer, unmoved), shift.arguments[0].value)
+
+    return Shift(shift.text, lambda _leaf: True, fit, vocabularies)
+
+
+def _between_sets(shift: syntax.Shift, sets: Sequence[VectorSet], scope: Scope) -> Shift:
+    if len(sets) < 2:
+        raise BertqlError("this shift would do nothing: there is only one set", "Use SHIFT center.", shift.span)
+    source, target = (MeanOf("", shift.span, bind(operand, scope)) for operand in shift.arguments)
+    return Shift(
+        shift.text,
+        lambda leaf: all(leaf.span != staying.span for staying in sets[0].leaves),
+        lambda _leaf, layer: geometry.translation(target.vectors(layer, unmoved) - source.vectors(layer, unmoved)),
+        [source, target],
+    )
+
+
+def _rotation(shift: syntax.Shift, sources: Sequence[StoredSet], anchor: StoredSet, scope: Scope) -> Shift:
+    source = sources[0]
+    if any(other.home is not source.home for other in sources):
+        raise BertqlError("procrustes maps one collection onto one other", "Leave out the third.", shift.span)
+    written, reversed_ = (*shift.arguments, None)[:2]
+    pairs = pairs_of(written, reversed_, scope)
+    rows = [
+        side.find(cased(pairs[name].to_pylist(), side.home)) for name, side in (("source", source), ("target", anchor))
+    ]
+    known = np.unique(np.array(rows)[:, np.min(rows, axis=0) >= 0], axis=1)
+    if not known.size:
+        hint = f"A pair is a word of {source.label}, then one of {anchor.label}. If it is the other way, add REVERSED."
+        raise BertqlError("no pair has both its words in the vocabularies", hint, shift.span)
+    return Shift(
+        shift.text,
+        lambda leaf: leaf.home is source.home,
+        lambda _leaf, layer: geometry.procrustes(
+            source.vectors(layer, unmoved, known[0]), anchor.vectors(layer, unmoved, known[1])
+        ),
+        [source, anchor],
+        frozenset(source.take(known[0])["word"].to_pylist()),
+    )
+
+
+def whole_vocabulary(leaf: Leaf) -> StoredSet | None:
+    home = leaf.home
+    if home is None or not home.counts["words"]:
+        return None
+    return StoredSet(home.name, leaf.span, leaf.session, home.model, home, leaf.names_model, "words")
+
+
+def _vocabulary(leaf: Leaf, shift: syntax.Shift) -> StoredSet:
+    if (vocabulary := whole_vocabulary(leaf)) is None:
+        own = 'Name its collection, as in en:"the [word]"' if leaf.home is None else "It has no static vocabulary"
+        hint = f"{own}. Or give the two means yourself: SHIFT mean(en, no)"
+        raise BertqlError(
+            f"SHIFT {shift.kind} has no collection to take statistics from for {leaf.label}", hint, leaf.span
+        )
+    return vocabulary
+
+
+def _mean(vocabulary: StoredSet, layer: Layer) -> np.ndarray:
+    """Stored by the build, so a shifted query reads no more than a plain one."""
+    name, session = vocabulary.home.tables["means"], vocabulary.session
+
+    def stored(member: int) -> np.ndarray:
+        return session.cache.get((name, member), lambda: session.store.database.table(name).vectors(member))
+
+    return np.mean([stored(member) for member in layer.members], axis=0)

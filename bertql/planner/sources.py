@@ -1,0 +1,73 @@
+"""Wherever a file of text, words or pairs may stand, so may a table's name or a query in parentheses."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+
+from bertql.corpus.paths import SourceFile, find_files
+from bertql.errors import BertqlError, pointing_at, suggest
+from bertql.language.syntax import Clause, Command, File, Reference, Selection, Source
+from bertql.planner.operands import bind_stored
+from bertql.planner.scope import Scope
+from bertql.planner.sql import named_table
+from bertql.store.catalog import Collection
+
+
+def files_of(file: File) -> list[SourceFile]:
+    with pointing_at(file.span):
+        return find_files(file.path, file.encoding)
+
+
+def table_of(source: Reference | Selection | Command, scope: Scope, default_part: str = "words") -> pa.Table:
+    if isinstance(source, Command):
+        return scope.table_of(source)
+    if isinstance(source, Selection):
+        return bind_stored(source, scope).rows
+    if source.part is None and source.model is None:
+        with pointing_at(source.span):
+            if (table := named_table(source.name, scope)) is not None:
+                return table
+        if not any(collection.name == source.name for collection in scope.catalog.collections):
+            names = [*scope.session.store.results(), *scope.session.registered]
+            hint = suggest(source.name, names, "A file's name goes in quotes.")
+            raise BertqlError(f"there is no table {source.name}", hint, source.span)
+    collection, part = scope.part(source, default_part)
+    return scope.session.rows(collection.tables[part])
+
+
+def pairs_of(source: Source, reversed_: Clause | None, scope: Scope) -> pa.Table:
+    from bertql.corpus.pairs import pairs_from_table, read_pairs
+
+    with pointing_at(source.span):
+        pairs = read_pairs(files_of(source)) if isinstance(source, File) else pairs_from_table(table_of(source, scope))
+    return pairs.select(["target", "source", "score"]).rename_columns(pairs.column_names) if reversed_ else pairs
+
+
+def words_of(source: Source, scope: Scope) -> list[str]:
+    from bertql.corpus.wordlists import read_words, words_from_table
+
+    with pointing_at(source.span):
+        return read_words(files_of(source)) if isinstance(source, File) else words_from_table(table_of(source, scope))
+
+
+def lexicon_of(command: Command, collection: Collection) -> dict[str, list[tuple[str, ...]]]:
+    """The PHONES lexicon, if there is one, keyed as the collection keys its words."""
+    from bertql.corpus.lexicons import read_lexicon
+
+    lexicon: dict[str, list[tuple[str, ...]]] = {}
+    if clause := command.clauses.get("phones"):
+        with pointing_at(clause.span):
+            entries = read_lexicon(files_of(clause.arguments[0]))
+        for word, pronunciations in zip(cased(entries, collection), entries.values(), strict=True):
+            lexicon.setdefault(word, []).extend(pronunciations)
+    return lexicon
+
+
+def cased(words: Iterable[str], collection: Collection) -> list[str]:
+    return [word.lower() for word in words] if collection.lowercases else list(words)
+
+
+def required(command: Command, clause: str, example: str) -> Clause:
+    if clause not in command.clauses:
+        raise BertqlError(f"{command.verb.upper()} needs {clause.upper()}", f"Add it: {example}", command.span)
+    return command.clauses[clause]

@@ -1,0 +1,113 @@
+"""Users' SQL, run over the store's tables and over the bertql queries nested in it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from bertql.errors import BertqlError, pointing_at
+from bertql.language.syntax import Sql
+from bertql.planner.scope import PARTS, Scope
+from bertql.text import normalize
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+
+class BoundSql:
+    """SQL whose nested queries have been run, once, however often the SQL itself is."""
+
+    def __init__(self, sql: Sql, scope: Scope) -> None:
+        self.sql = sql
+        self.scope = scope
+        self.engine = scope.session.engine
+        self._nested: dict[str, pa.Table] = {}
+        self.text, position = "", 0
+        for span, query in sql.nested:
+            name = self.engine.fresh_name()
+            self._nested[name] = scope.table_of(query)
+            self.text += f"{sql.text[position : span.start - sql.span.start]}(FROM {name})"
+            position = span.end - sql.span.start
+        self.text += sql.text[position:]
+
+    def table(self, prefix: str = "") -> pa.Table | None:
+        with self._running(prefix + self.text, {}) as relation:
+            return None if relation is None else relation.to_arrow_table()
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        with self._running(self.text, {}) as relation:
+            return iter(()) if relation is None else self.engine.batches(relation)
+
+    def passing(self, rows: pa.Table, alias: str, key: str) -> pa.ChunkedArray:
+        """Taking the SQL as a condition: the keys of the rows that meet it."""
+        name = self.engine.fresh_name()
+        with self._running(f"SELECT {key} FROM {name} AS {alias} WHERE ({self.text})", {name: rows}) as relation:
+            assert relation is not None
+            return relation.to_arrow_table()[key]
+
+    @contextmanager
+    def _running(self, text: str, tables: Mapping[str, pa.Table]) -> Iterator["DuckDBPyRelation | None"]:
+        from bertql.sql.engine import translating
+        from bertql.sql.messages import sql_error
+
+        tokens, scope = self.sql.tokens, self.scope
+        with pointing_at(self.sql.span), translating(lambda report: sql_error(report, tokens, table_names(scope))):
+            self.engine.show_views(_views(scope), {normalize(token.unquoted).lower() for token in tokens})
+            with self.engine.holding(self._nested | dict(tables)):
+                yield self.engine.relation(text, self.sql.parameters)
+
+
+def table_names(scope: Scope) -> list[str]:
+    return [name if schema == "main" else f"{schema}.{name}" for schema, name in _views(scope)]
+
+
+def named_table(name: str, scope: Scope) -> pa.Table | None:
+    """The last result, a registered or stored one, or a temporary table."""
+    from bertql.sql.engine import quote
+
+    session = scope.session
+    if name == "_" and session.last is None:
+        raise BertqlError("_ is the last result, and there is none yet", "Run a query first.")
+    views = _views(scope)
+    if ("main", name) not in views and name not in session.engine.temporary_tables():
+        return None
+    session.engine.show_views(views, {name})
+    return session.engine.table(f"FROM {quote(name)}")
+
+
+def _views(scope: Scope) -> dict[tuple[str, str], tuple[object, Callable[[], Any]]]:
+    """Everything that SQL can name, with a version that changes when its rows do."""
+    session = scope.session
+    views: dict[tuple[str, str], tuple[object, Callable[[], Any]]] = {}
+    for collection in scope.catalog.under(scope.model):
+        for part in PARTS:
+            if table_name := collection.tables.get(part):
+                views[collection.name, part] = (table_name, partial(_stored_table, scope, table_name))
+    for name, path in session.store.results().items():
+        status = path.stat()
+        views["main", name] = ((status.st_ino, status.st_mtime_ns), partial(_stored_result, path))
+    for name, table in (session.registered | ({} if session.last is None else {"_": session.last})).items():
+        views["main", name] = (id(table), partial(_for_duckdb, table))
+    return views
+
+
+def _stored_table(scope: Scope, table_name: str) -> object:
+    from bertql.sql.engine import Rescannable
+
+    table = scope.session.store.database.table(table_name)
+    return Rescannable(table.schema, table.scan)
+
+
+def _stored_result(path: Path) -> object:
+    import pyarrow.dataset as ds
+
+    return ds.dataset([str(path)], format="parquet")
+
+
+def _for_duckdb(table: pa.Table) -> pa.Table:
+    """DuckDB refuses a table with any float16 column."""
+    fields = [field.with_type(pa.float32()) if field.type == pa.float16() else field for field in table.schema]
+    return table.cast(pa.schema(fields)) if pa.float16() in table.schema.types else table

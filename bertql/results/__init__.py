@@ -1,0 +1,1 @@
+"""Results: the table a query returns, shown, printed and written to files."""

@@ -1,0 +1,76 @@
+"""What a query returns."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from bertql.errors import BertqlError
+from bertql.figures.chart import Chart
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """One tidy table. It iterates as row dicts."""
+
+    table: pa.Table
+    notes: tuple[str, ...] = ()
+    score: str | None = None  # the column whose highest value marks the best layer
+    groups: tuple[str, ...] = ()  # beside the sweeps, the columns within which layers compete
+    make_chart: Callable[[], Chart] | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return self.table.column_names
+
+    def arrow(self) -> pa.Table:
+        return self.table
+
+    def df(self) -> "pandas.DataFrame":
+        return self.table.to_pandas()
+
+    def chart(self) -> Chart:
+        if self.make_chart is None:
+            raise BertqlError("this result has no figure of its own", "Say what to draw with: PLOT _ y BY x")
+        return self.make_chart()
+
+    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
+        """The query's natural figure, also saved as png, svg or pdf if a path is given."""
+        from bertql.figures.image import draw, save
+
+        chart = self.chart()
+        if path is not None:
+            save(chart, Path(path))
+        return draw(chart)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (row for batch in self.table.to_batches(1024) for row in batch.to_pylist())
+
+    def __len__(self) -> int:
+        return self.table.num_rows
+
+    def __getitem__(self, row: int) -> dict[str, Any]:
+        return self.table.slice(range(len(self))[row], 1).to_pylist()[0]
+
+    def __repr__(self) -> str:
+        from bertql.results.display import as_text
+
+        return as_text(self)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one statement leaves for an interface to show."""
+
+    result: Result | None = None
+    drawing: Chart | None = None  # PLOT without a file
+    shown: bool = True  # false when the result was sent elsewhere: INTO a file, or CREATE TABLE
+    statement: str = ""
+    seconds: float = 0.0

@@ -1,0 +1,72 @@
+"""DuckDB's messages, with the place in the script and the remedy that bertql knows."""
+
+import re
+from collections.abc import Sequence
+
+from bertql.errors import BertqlError, suggest
+from bertql.language.boundaries import SQL_QUERY_WORDS, VERBS
+from bertql.language.grammar import keywords
+from bertql.language.scanner import Token
+from bertql.text import listed
+
+_STATEMENT_WORDS = sorted({*VERBS, *SQL_QUERY_WORDS, "EXPLAIN", "CREATE", "COPY", "DROP"})
+_NAMED = re.compile(r'(?:with name|column named|column) "?([^\s"!]+)|near "([^"]+)"')
+
+
+def sql_error(report: str, tokens: Sequence[Token] = (), tables: Sequence[str] = ()) -> BertqlError:
+    """`tokens` are those of the user's SQL, and `tables` the names that it could have meant."""
+    first, *rest = report.split("\n\nLINE ")[0].strip().splitlines()
+    message, hint = re.sub(r"^[\w ]+ Error: ", "", first), "\n".join(filter(None, rest[:4])) or None
+    named = _NAMED.search(message)
+    name = (named[1] or named[2]) if named else ""
+    index = _culprit(tokens, name, report)
+    culprit = None if index is None else tokens[index]
+
+    if message.startswith("Table with name"):
+        message = f"there is no table {name}"
+        choices = (
+            f"The tables are {listed(tables)}." if tables else "This store is empty. Build a collection with INGEST."
+        )
+        hint = (
+            f"Name one of its tables, such as {name}.words."
+            if f"{name}.words" in tables
+            else suggest(name, tables, choices)
+        )
+    elif "base table" in message or re.search(r"is not an? table", message):
+        message, hint = "stored tables are not edited in place", "Store the changed rows with: SELECT … INTO name"
+    elif first.startswith("Parser Error") and tokens:
+        hint = _syntax_hint(tokens, index, tables) or hint or "Check the SQL here against DuckDB's dialect."
+        if index is not None and index <= 1 and tokens[0].key not in _STATEMENT_WORDS and hint.startswith("Did you"):
+            message, culprit = f"{tokens[0].text} does not start a statement", tokens[0]
+    return BertqlError(message, hint, culprit and culprit.span)
+
+
+def _culprit(tokens: Sequence[Token], name: str, report: str) -> int | None:
+    """The token that the message names. Where several fit, the one that is followed by what DuckDB quotes."""
+    wanted = name if name == "." else name.partition(".")[0].lower()
+    fitting = [index for index, token in enumerate(tokens) if wanted in (token.unquoted.lower(), token.text.lower())]
+    if len(fitting) > 1 and (excerpt := re.search(r"\n(LINE \d+: .*)\n( *)\^", report)):
+        quoted = "".join(excerpt[1][len(excerpt[2]) :].split())[:12]
+        fitting.sort(
+            key=lambda index: not "".join(token.text for token in tokens[index : index + 12]).startswith(quoted)
+        )
+    return next(iter(fitting), None)
+
+
+def _syntax_hint(tokens: Sequence[Token], index: int | None, tables: Sequence[str]) -> str | None:
+    if index is None:
+        return None
+    for token, following in zip(tokens[max(0, index - 1) : index + 1], tokens[max(1, index) :], strict=False):
+        if (
+            token.kind == "word"
+            and following.text == "."
+            and any(t.startswith(token.text.lower() + ".") for t in tables)
+        ):
+            return f'In SQL, {token.key} is a keyword. Quote the name: "{token.text.lower()}".words'
+    if index <= 1 and tokens[0].key not in _STATEMENT_WORDS and (close := suggest(tokens[0].text, _STATEMENT_WORDS)):
+        return close
+    if tokens[index].key in VERBS:
+        return "End the statement before it with a semicolon, or put the query in parentheses after FROM."
+    if tokens[0].key not in _STATEMENT_WORDS and tokens[index].key in keywords():
+        return "A WHERE condition runs to the end, so the other clauses go before it."
+    return None

@@ -1,0 +1,88 @@
+"""USE MODEL, SHOW and DROP COLLECTION."""
+
+import pyarrow as pa
+
+from bertql.errors import pointing_at
+from bertql.language.syntax import Command, File
+from bertql.models import ModelName
+from bertql.planner.layers import describe_layers
+from bertql.planner.scope import Scope
+from bertql.store.catalog import slot_of
+
+_COLLECTIONS = pa.schema(
+    [(name, pa.string()) for name in ("name", "model", "layers")]
+    + [(name, pa.int64()) for name in ("words", "tokens", "contexts", "corpus_tokens")]
+    + [("created", pa.string())]
+)
+_MODELS = pa.schema(
+    [(name, pa.string()) for name in ("model", "location", "revision")]
+    + [("current", pa.bool_()), ("random", pa.bool_())]
+    + [(name, pa.int64()) for name in ("layers", "width", "collections")]
+)
+
+
+def use_model(command: Command, scope: Scope) -> None:
+    written, session = command.operands[0], scope.session
+    if not isinstance(written, File):
+        session.model = scope.named_model(written)
+        return
+    with pointing_at(written.span):
+        model = ModelName.written_as(written.path, random="random" in command.clauses)
+    session.model = scope.aliases.get(written.path.lower(), model) if not command.clauses else model
+    if alias := command.value("alias"):
+        session.aliases.pop(alias, None)  # the latest alias is the one that results show
+        session.aliases[alias] = model
+
+
+def drop_collection(command: Command, scope: Scope) -> None:
+    """Also removes what an interrupted build of that name left behind."""
+    reference, store = command.operands[0], scope.session.store
+    store.require_writable()
+    slot = slot_of(reference.name, scope.model_of(reference))
+    if scope.find_collection(reference) is None and not any(store.workspace(slot).glob("*")):
+        if "if_exists" not in command.clauses:
+            scope.collection(reference)
+        return
+    with store.holding(slot, lambda: scope.session.reporter.say(f"{reference.name}: waiting for another process")):
+        store.withdraw(slot)
+    scope.session.reporter.say(f"{reference.name}: dropped")
+
+
+def _show_collections(_command: Command, scope: Scope) -> pa.Table:
+    rows = [
+        {"name": found.name, "model": scope.label(found.model.name), "layers": describe_layers(found.layers)}
+        | {"created": found.created, **found.counts}
+        for found in scope.catalog.collections
+    ]
+    return pa.Table.from_pylist(sorted(rows, key=lambda row: (row["name"], row["model"])), _COLLECTIONS)
+
+
+def _show_collection(command: Command, scope: Scope) -> pa.Table:
+    found = scope.collection(command.operands[0])
+    properties = {
+        "name": found.name,
+        "model": found.model.name.location + " (random)" * found.model.name.random,
+        "revision": found.model.revision,
+        "built_by": found.verb.upper(),
+        "created": found.created,
+        **found.origin,
+        **found.counts,
+        **{name: "all" if value is None else value for name, value in found.options.items()},
+        "layers": describe_layers(found.layers),
+    }
+    return pa.table({"property": list(properties), "value": [str(value) for value in properties.values()]})
+
+
+def _show_models(_command: Command, scope: Scope) -> pa.Table:
+    rows = []
+    for model in scope.known_models:
+        stored = scope.catalog.under(model)
+        row = {"model": scope.label(model), "current": model == scope.model, "collections": len(stored), **vars(model)}
+        if stored:
+            info = stored[-1].model
+            row |= {"revision": info.revision, "layers": info.depth + 1, "width": info.width}
+        rows.append(row)
+    return pa.Table.from_pylist(rows, _MODELS)
+
+
+SHOW = {"show_collections": _show_collections, "show_collection": _show_collection, "show_models": _show_models}

@@ -1,0 +1,67 @@
+import shutil
+from functools import cache
+
+import pytest
+from hypothesis import settings
+
+import bertql
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+BUILD_DEMO = """
+    USE MODEL $model AS tiny;
+    INGEST en FROM $en CONTEXT LINES;
+    INGEST no FROM $no CONTEXT LINES;
+    READ PAIRS $dictionary INTO dictionary
+"""
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """Gives the folder of an untrained model of a family: 4 blocks, 32 wide, 64 positions."""
+    from tiny_models import save_tiny_model
+
+    @cache
+    def build(family="bert-cased", **options):
+        return save_tiny_model(family, tmp_path_factory.mktemp(family), **options)
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def demo_files():
+    from importlib.resources import files
+
+    folder = files("bertql.stores") / "demo"
+    return {"en": str(folder / "en.txt"), "no": str(folder / "no.txt"), "dictionary": str(folder / "en-no.txt")}
+
+
+@pytest.fixture(scope="session")
+def tiny_store(tmp_path_factory, tiny_model, demo_files):
+    """The demo store (en, no and dictionary) under the tiny BERT, with layers 0..4. Tests must not write to it."""
+    path = tmp_path_factory.mktemp("tiny") / "store"
+    with bertql.connect(path, quiet=True) as connection:
+        connection.query(BUILD_DEMO, model=tiny_model(), **demo_files)
+    return path
+
+
+@pytest.fixture
+def store_copy(tiny_store, tmp_path):
+    return shutil.copytree(tiny_store, tmp_path / "store")
+
+
+@pytest.fixture
+def db(store_copy, tmp_path, monkeypatch):
+    """A connection to a private copy of the tiny store, with a scratch working directory."""
+    monkeypatch.chdir(tmp_path)
+    with bertql.connect(store_copy, quiet=True) as connection:
+        yield connection
+
+
+@pytest.fixture
+def empty_db(tiny_model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with bertql.connect(tmp_path / "store", quiet=True) as connection:
+        connection.query("USE MODEL $model AS tiny", model=tiny_model())
+        yield connection
