@@ -23,7 +23,8 @@ _ACCURACY = """
         FROM items GROUP BY label
     )
     SELECT label, n, accuracy
-    FROM (FROM labels UNION ALL SELECT 'all', max(place) + 1, sum(n)::BIGINT, avg(accuracy) FROM labels) ORDER BY place"""
+    FROM (FROM labels UNION ALL SELECT 'all', max(place) + 1, sum(n)::BIGINT, avg(accuracy) FROM labels)
+    ORDER BY place"""
 
 
 def detect(command: Command, scope: Scope) -> Analysis:

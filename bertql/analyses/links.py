@@ -85,7 +85,7 @@ def _require_parallel(source: StoredSet, target: StoredSet) -> None:
     lengths = [_length(found) for found in (source, target)]
     if all(lengths) and lengths[0] != lengths[1]:
         raise BertqlError(
-            f"{source.home.name} has {lengths[0]:,} lines and {target.home.name} {lengths[1]:,}, so they are not parallel",
+            f"{source.home.name} and {target.home.name} are not parallel: they have {lengths[0]} and {lengths[1]} lines",
             "Mend the files. If they are parallel as far as the shorter one goes, build both with LIMIT.",
             source.span,
         )

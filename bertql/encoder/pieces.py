@@ -59,7 +59,7 @@ class PieceSplitter:
         return Pieces(np.fromiter(chain.from_iterable(ids), np.int64), offsets[:, 0], offsets[:, 1], bounds)
 
     def spellings(self, ids: np.ndarray) -> list[str]:
-        return [self._backend.id_to_token(piece) for piece in ids.tolist()]
+        return [self._backend.id_to_token(piece) or "" for piece in ids.tolist()]
 
 
 def _without_special_spellings(backend: Tokenizer, special: set[str]) -> Tokenizer:

@@ -1,6 +1,7 @@
 """Which stretch of its context each token is read in."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def cut_by_total(sizes: np.ndarray, budget: int) -> list[slice]:
     groups = -(-int(totals[-1]) // budget)
     group_of = (totals - sizes) * groups // totals[-1]
     edges = [*np.flatnonzero(np.diff(group_of, prepend=-1)).tolist(), len(sizes)]
-    return [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def concatenated_ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:

@@ -63,8 +63,8 @@ def syntax_error(error: UnexpectedInput, tokens: Sequence[Token]) -> BertqlError
         return BertqlError(f"{verb} takes no WHERE clause", hint, found.span)
     if can_end and key in keywords():
         return BertqlError(f"{verb} takes no {key} clause", expected, found.span)
-    hint = suggest(found.text, words, expected) if found.kind == "word" else expected
-    return BertqlError(f"unexpected {found.text[:40]} in {verb}", hint, found.span)
+    close = suggest(found.text, words) if found.kind == "word" else None
+    return BertqlError(f"unexpected {found.text[:40]} in {verb}", close or expected, found.span)
 
 
 def _expectations(accepted: set[str], words: list[str]) -> list[str]:

@@ -17,7 +17,7 @@ _TOKEN = re.compile(
       | (?P<unclosed>["']|\$(?:[^\W\d]\w*|)\$)
       | (?P<parameter>\$\w+)
       | (?P<word>[^\W\d]\w*)
-      | (?P<number>\d\w*)
+      | (?P<number>\d\w*(?:\.\d+)?)
       | (?P<symbol>.)""",
     re.VERBOSE | re.DOTALL,
 )

@@ -78,14 +78,14 @@ class TreeBuilder:
         return number
 
     def _build_file(self, span: Span, path: Value, encoding: Value | None) -> syntax.File:
-        return syntax.File(path.value, encoding and encoding.value, span)
+        return syntax.File(path.value, encoding.value if encoding else None, span)
 
     def _build_reference(
         self, span: Span, name: Value, model: Value | None, part: Value | None, later_model: Value | None = None
     ) -> syntax.Reference:
         if model and later_model:
             raise BertqlError("a set has one model", "Remove one @.", later_model.span)
-        return syntax.Reference(name.value, part and part.value, model or later_model, span)
+        return syntax.Reference(name.value, part.value if part else None, model or later_model, span)
 
     def _build_text(self, span: Span, home: syntax.Reference | None, text: Value) -> syntax.Text:
         return syntax.Text(home, normalize(text.value), span)

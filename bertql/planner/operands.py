@@ -133,7 +133,7 @@ def _bind_selection(selection: syntax.Selection, scope: Scope) -> VectorSet:
     if one_per := selection.clauses.get("one_per"):
         column, columns = one_per.arguments[0], found.rows.column_names
         if column.value not in columns:
-            hint = suggest(column.value, columns, f"Its columns are {listed(columns)}.")
+            hint = suggest(column.value, columns) or f"Its columns are {listed(columns)}."
             raise BertqlError(f"{found.label} has no column {column.value}", hint, column.span)
         found = one_row_per(found, column.value, scope.seed)
     if sample := selection.clauses.get("sample"):

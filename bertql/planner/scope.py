@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from bertql.errors import BertqlError, suggest
+from bertql.errors import BertqlError, pointing_at, suggest
 from bertql.language.syntax import Command, Reference, Value
 from bertql.models import ModelInfo, ModelName
 from bertql.planner.session import Session
@@ -51,10 +51,9 @@ class Scope:
         labels = {self.label(model).lower(): model for model in self.known_models} | self.aliases
         if found := labels.get(name.value.lower()):
             return found
-        if "/" in name.value and (found := ModelName.written_as(name.value)) in self.known_models:
-            return found
-        if ModelName(name.value) in self.known_models:
-            return ModelName(name.value)
+        with pointing_at(name.span):
+            if (written := ModelName.written_as(name.value)) in self.known_models:
+                return written
         how = f'The known models are {listed(labels)}. Add one with: USE MODEL "hub id or folder" AS alias'
         raise BertqlError(f"no model is called {name.value}", suggest(name.value, labels, how), name.span)
 
@@ -80,7 +79,7 @@ class Scope:
         names = [collection.name for collection in self.catalog.under(model)]
         hint = f'{self.session.store.path} has no collections yet. Build one with: INGEST {name} FROM "file"'
         if name in self.session.store.results() or name in self.session.registered:
-            hint = f"{name} is a table, which has no vectors. Filter a set by it: (en WHERE word IN (SELECT word FROM {name}))"
+            hint = f"A table has no vectors. Filter a set by it: (en WHERE word IN (SELECT word FROM {name}))"
         elif names:
             hint = suggest(name, names) or f"The collections are {listed(names)}."
         raise BertqlError(f"there is no collection {name}", hint, reference.span)

@@ -97,8 +97,8 @@ def _rotation(shift: syntax.Shift, sources: Sequence[StoredSet], anchor: StoredS
     source = sources[0]
     if any(other.home is not source.home for other in sources):
         raise BertqlError("procrustes maps one collection onto one other", "Leave out the third.", shift.span)
-    written, reversed_ = (*shift.arguments, None)[:2]
-    pairs = pairs_of(written, reversed_, scope)
+    written, *options = shift.arguments
+    pairs = pairs_of(written, next(iter(options), None), scope)
     rows = [
         side.find(cased(pairs[name].to_pylist(), side.home)) for name, side in (("source", source), ("target", anchor))
     ]

@@ -83,7 +83,7 @@ class Engine:
             yield
 
     def show_views(self, views: Mapping[tuple[str, str], tuple[object, Callable[[], Any]]], words: Set[str]) -> None:
-        """Bring the (schema, name) views up to date. Each has a version, and a source that is opened on first mention."""
+        """Bring the (schema, name) views up to date. Each has a version, and a source to open on first mention."""
         stale = [key for key, version in self._views.items() if key not in views or views[key][0] != version]
         for key in stale:
             self._connection.execute(f"DROP VIEW IF EXISTS {_qualified(key)}")

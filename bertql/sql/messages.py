@@ -38,7 +38,7 @@ def sql_error(report: str, tokens: Sequence[Token] = (), tables: Sequence[str] =
         hint = _syntax_hint(tokens, index, tables) or hint or "Check the SQL here against DuckDB's dialect."
         if index is not None and index <= 1 and tokens[0].key not in _STATEMENT_WORDS and hint.startswith("Did you"):
             message, culprit = f"{tokens[0].text} does not start a statement", tokens[0]
-    return BertqlError(message, hint, culprit and culprit.span)
+    return BertqlError(message, hint, culprit.span if culprit else None)
 
 
 def _culprit(tokens: Sequence[Token], name: str, report: str) -> int | None:

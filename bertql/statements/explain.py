@@ -62,7 +62,7 @@ def _query_steps(command: Command, scope: Scope) -> Steps:
     for analysis, group in groupby(sweep.plan(command, scope), key=lambda cell: cell.analysis):
         cells = list(group)
         spaces = [cell.space for cell in cells]
-        values = {
+        values: dict[str, list[object]] = {
             "model": [cells[0].model],
             "layer": [space.layer.label for space in spaces],
             "shift": [space.shift.label for space in spaces],
@@ -73,10 +73,8 @@ def _query_steps(command: Command, scope: Scope) -> Steps:
         for leaf in (leaf for found in analysis.sets for leaf in found.leaves):
             if isinstance(leaf, StoredSet):
                 rows = f"{len(leaf):,} of {leaf.home.counts[leaf.part]:,} rows"
-                yield (
-                    "read",
-                    f"{leaf.home.name}.{leaf.part}: {rows}, {_size(4 * len(leaf) * leaf.model.width)} of memory a layer",
-                )
+                memory = _size(4 * len(leaf) * leaf.model.width)
+                yield "read", f"{leaf.home.name}.{leaf.part}: {rows}, {memory} a layer in memory"
             elif isinstance(leaf, EncodedSet):
                 yield "encode", f'"{leaf.label}" with {scope.label(leaf.model.name)}, which is loaded for it'
         for description in dict.fromkeys(analysis.describe(space) for space in spaces):

@@ -73,4 +73,4 @@ def slot_of(name: str, model: ModelName) -> str:
 
 
 def _model(stored: dict[str, Any]) -> ModelInfo:
-    return ModelInfo(**stored | {"name": ModelName(**stored["name"])})
+    return ModelInfo(ModelName(**stored["name"]), stored["revision"], stored["depth"], stored["width"])
