@@ -1,0 +1,83 @@
+"""Results and charts for people to read."""
+
+import io
+import sys
+from collections.abc import Iterable
+from typing import TextIO
+
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from bertql.figures.chart import Chart
+from bertql.results.layout import lay_out
+from bertql.results.result import Result
+from bertql.results.sentence import is_labelled_sentence, labelled_sentences
+
+UNLIMITED_WIDTH = 1_000_000_000
+CHART_WIDTH = 100  # where there is no terminal to ask
+
+
+def show(renderables: Iterable[RenderableType], stream: TextIO) -> None:
+    """Print with colour and wrapping on a terminal, and with neither elsewhere."""
+    console = _console(stream)
+    # Captured, because rich pads lines with spaces and exits the program when a pipe closes.
+    with console.capture() as capture:
+        for renderable in renderables:
+            console.print(renderable)
+    stream.writelines(line.rstrip(" ") + "\n" for line in capture.get().splitlines())
+    stream.flush()
+
+
+def show_result(result: Result, stream: TextIO) -> None:
+    console = _console(stream)
+    parts = list(lay_out(result, console.width if stream.isatty() else None))
+    if is_labelled_sentence(result):
+        parts += [Text(), *labelled_sentences(result, _has_color(console))]
+    show(parts, stream)
+
+
+def as_text(result: Result) -> str:
+    stream = io.StringIO()
+    show_result(result, stream)
+    return stream.getvalue().rstrip("\n")
+
+
+def show_chart(chart: Chart, stream: TextIO | None = None) -> None:
+    """Draw on the stream. Without one, draw on standard output, or in a notebook as an image."""
+    if stream is None and Console().is_jupyter:
+        _show_image(chart)
+        return
+    from bertql.figures.terminal import render
+
+    stream = stream or sys.stdout
+    console = _console(stream)
+    width = console.width if stream.isatty() else CHART_WIDTH
+    print(render(chart, width, _has_color(console)), file=stream, flush=True)
+
+
+def _show_image(chart: Chart) -> None:
+    from IPython.display import Image, display
+
+    from bertql.figures.image import DPI, draw
+
+    # As a PNG, because a notebook shows a bare Figure only after pyplot has been used.
+    png = io.BytesIO()
+    draw(chart).savefig(png, format="png", dpi=DPI)
+    display(Image(png.getvalue(), retina=True))
+
+
+def _console(stream: TextIO) -> Console:
+    is_terminal = stream.isatty()
+    return Console(
+        file=stream,
+        width=None if is_terminal else UNLIMITED_WIDTH,
+        force_terminal=is_terminal,
+        force_jupyter=False,
+        markup=False,
+        emoji=False,
+        highlight=False,
+    )
+
+
+def _has_color(console: Console) -> bool:
+    return console.color_system is not None and not console.no_color

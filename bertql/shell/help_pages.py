@@ -1,0 +1,58 @@
+"""How .help is laid out."""
+
+from collections.abc import Iterator, Mapping
+
+from rich.console import RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from bertql.errors import BertqlError, suggest
+from bertql.language.completion import next_keywords
+from bertql.shell.help_topics import SECTIONS, TOPICS, Topic
+from bertql.shell.highlighting import STYLES, highlighted
+from bertql.text import listed
+
+KEYS = "A semicolon or an empty line runs a statement. Tab completes, Ctrl-R searches the history, Ctrl-C cancels."
+_KEYWORD_STYLE = STYLES["keyword"][0]
+
+
+def overview(commands: Mapping[str, str]) -> Iterator[RenderableType]:
+    """`commands` gives each shell command's meaning by its usage."""
+    yield Text("Topics", "bold")
+    yield _grid({title: ", ".join(topic.name for topic in topics) for title, topics in SECTIONS.items()})
+    yield Text("\nCommands", "bold")
+    yield _grid(commands)
+    yield Text(f"\n{KEYS}")
+
+
+def page(typed: str) -> Iterator[RenderableType]:
+    """A topic's page. A first word, such as SHOW, gives every topic that starts with it."""
+    wanted = " ".join(typed.upper().split())
+    topics = [topic for name, topic in TOPICS.items() if f"{name} ".startswith(f"{wanted} ")]
+    if not topics:
+        raise BertqlError(f"there is no help on {typed}", suggest(typed, TOPICS, "Type .help for the topics."))
+    for topic in topics:
+        syntax = Text(topic.syntax + _shared_clauses(topic))
+        syntax.highlight_regex(r"\b[A-Z]{2,}\b", _KEYWORD_STYLE)
+        yield Text.assemble("\n" * (topic is not topics[0]), (topic.name, "bold"), f": {topic.meaning}\n")
+        yield Padding.indent(syntax, 2)
+        yield Text("\nExample", "bold")
+        yield Padding.indent(highlighted(topic.example), 2)
+
+
+def _shared_clauses(topic: Topic) -> str:
+    """Asked of the grammar, so that the help cannot drift from it."""
+    if topic not in SECTIONS["queries"]:
+        return ""
+    accepted = next_keywords(topic.example.removesuffix(";"))
+    shared = [*(clause.name for clause in SECTIONS["clauses"]), "PLOT"]
+    return "\n  also takes " + listed(name for name in shared if name in accepted)
+
+
+def _grid(rows: Mapping[str, str]) -> RenderableType:
+    grid = Table.grid(padding=(0, 2, 0, 0))
+    grid.add_column(style="cyan", no_wrap=True)
+    for name, text in rows.items():
+        grid.add_row(Text(name), Text(text))
+    return Padding.indent(grid, 2)
