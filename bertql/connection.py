@@ -60,6 +60,7 @@ class Connection:
     def run(self, script: str, parameters: Mapping[str, Any] | None = None) -> Iterator[Outcome]:
         """Parse the whole script, then run it one statement at a time, stopping at the first error."""
         with _explained(script):
+            script.encode()  # a byte that the terminal could not decode is refused here, once
             commands = parse(script, parameters or {})
         for command in commands:
             started = time.perf_counter()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from bertql.language.grammar import expects_name, keywords
 from bertql.language.scanner import Token, end_of_group
 
 QUERY_VERBS = (
@@ -34,7 +35,7 @@ def mask_sql(tokens: Sequence[Token]) -> tuple[str, dict[int, Sequence[Token]]]:
         stop, text = index + 1, token.text.replace(SUBQUERY_MASK, "?").replace(CONDITION_MASK, "?")
         if token.kind in ("string", "quoted"):
             text = token.text
-        if previous == "WHERE" and token.text != ")":
+        if previous == "WHERE" and token.text != ")" and not _is_name(tokens, index - 1, parts[:-2]):
             stop = end_of_group(tokens, index)
             masked[token.start], text = tokens[index:stop], CONDITION_MASK * (tokens[stop - 1].end - token.start)
         elif token.text == "(" and ((index == 1 and previous == "ASSERT") or _opens_subquery(tokens, index)):
@@ -65,6 +66,12 @@ def nested_queries(tokens: Sequence[Token]) -> Iterator[Sequence[Token]]:
         elif key in _SQL_CLAUSES and (key, previous) != ("FROM", "DISTINCT"):
             clauses[-1] = key
         index += 1
+
+
+def _is_name(tokens: Sequence[Token], index: int, text_before: Sequence[str]) -> bool:
+    """Whether this WHERE is a name. Only the parser can tell `TO where` from `(to WHERE …)`."""
+    before = tokens[max(0, index - 1)]
+    return (before.kind == "symbol" or before.key in keywords()) and expects_name("".join(text_before))
 
 
 def _opens_subquery(tokens: Sequence[Token], index: int) -> bool:

@@ -37,6 +37,15 @@ def keywords(terminals: Iterable[str] | None = None) -> list[str]:
     return sorted(known if terminals is None else known.intersection(terminals))
 
 
+def expects_name(beginning: str) -> bool:
+    parser = lark_parser().parse_interactive(beginning)
+    try:
+        parser.exhaust_lexer()
+    except UnexpectedInput:
+        return False
+    return "NAME" in parser.choices() and "WHERE" not in parser.choices()
+
+
 def syntax_error(error: UnexpectedInput, tokens: Sequence[Token]) -> BertqlError:
     accepted = set(error.interactive_parser.accepts())
     at_end = getattr(getattr(error, "token", None), "type", None) == "$END"

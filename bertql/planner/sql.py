@@ -67,10 +67,11 @@ def table_names(scope: Scope) -> list[str]:
 def named_table(name: str, scope: Scope) -> pa.Table | None:
     """The last result, a registered or stored one, or a temporary table."""
     from bertql.sql.engine import quote
+    from bertql.sql.messages import NO_LAST_RESULT
 
     session = scope.session
     if name == "_" and session.last is None:
-        raise BertqlError("_ is the last result, and there is none yet", "Run a query first.")
+        raise BertqlError(*NO_LAST_RESULT)
     views = _views(scope)
     if ("main", name) not in views and name not in session.engine.temporary_tables():
         return None

@@ -42,6 +42,7 @@ class Engine:
             config={
                 "autoinstall_known_extensions": False,
                 "python_enable_replacements": False,
+                "scheduler_process_partial": True,  # or Ctrl-C is often missed
                 "temp_directory": self._spill.name,
             }
         )

@@ -9,6 +9,7 @@ from bertql.language.grammar import keywords
 from bertql.language.scanner import Token
 from bertql.text import listed
 
+NO_LAST_RESULT = ("_ is the last result, and there is none yet", "Run a query first.")
 _STATEMENT_WORDS = sorted({*VERBS, *SQL_QUERY_WORDS, "EXPLAIN", "CREATE", "COPY", "DROP"})
 _NAMED = re.compile(r'(?:with name|column named|column) "?([^\s"!]+)|near "([^"]+)"')
 
@@ -22,7 +23,9 @@ def sql_error(report: str, tokens: Sequence[Token] = (), tables: Sequence[str] =
     index = _culprit(tokens, name, report)
     culprit = None if index is None else tokens[index]
 
-    if message.startswith("Table with name"):
+    if message.startswith("Table with name _ "):
+        message, hint = NO_LAST_RESULT
+    elif message.startswith("Table with name"):
         message = f"there is no table {name}"
         choices = (
             f"The tables are {listed(tables)}." if tables else "This store is empty. Build a collection with INGEST."

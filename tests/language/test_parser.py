@@ -1,0 +1,124 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bertql import BertqlError
+from bertql.language.grammar import keywords
+from bertql.language.parser import parse
+from bertql.language.scanner import MAX_NESTING, MAX_SCRIPT_CHARACTERS, is_complete
+
+
+def one(script, **parameters):
+    (command,) = parse(script, parameters)
+    return command
+
+
+def failure(script, **parameters):
+    with pytest.raises(BertqlError) as caught:
+        parse(script, parameters)
+    error = caught.value
+    return error.message, error.hint, script[error.span.start : error.span.end]
+
+
+@pytest.mark.parametrize("name", [keyword.lower() for keyword in keywords()] + ["is", "or", "in", "if", "blå"])
+def test_every_keyword_is_a_legal_name(name):
+    assert [operand.name for operand in one(f"NEAREST {name} TO {name} TOP 3").operands] == [name, name]
+    assert one(f'INGEST {name} FROM "x"').operands[0].value == name
+    assert one(f"SIMILARITY ({name}.tokens WHERE x), ({name} WHERE y), {name}").operands[0].operand.name == name
+    assert one(f"DROP COLLECTION {name}").operands[0].name == name
+    assert one(f"DETECT a, b INTO {name} LAYER 1").value("into") == name
+
+
+def test_keywords_and_names_ignore_case_but_strings_do_not():
+    command = one('nearest NO to En:"Cake" Layer 7')
+    assert (command.verb, command.operands[0].name, command.operands[1].text) == ("nearest", "no", "Cake")
+
+
+@pytest.mark.parametrize(
+    ("written", "text"),
+    [('"a ""b"" c"', 'a "b" c'), ("'it''s'", "it's"), (r'"C:\new\"', "C:\\new\\"), ('"a; -- /* $x"', "a; -- /* $x")],
+)
+def test_strings(written, text):
+    assert one(f"NEAREST no TO {written}").operands[1].text == text
+
+
+def test_statements_split_only_at_real_semicolons():
+    script = """SELECT ';', $$;$$, $a$ ; $a$, E'\\';' AS ";" /* ; /* ; */ ; */; -- ;
+                ;; NEAREST no /* between */ TO en"""
+    assert [command.verb for command in parse(script, {})] == ["sql", "nearest"]
+
+
+@pytest.mark.parametrize(
+    ("script", "complete"),
+    [("SELECT 1;", True), ("SELECT 1; -- x", True), ("SELECT ';", False), ("SELECT 1 /* ; ", False)],
+)
+def test_is_complete(script, complete):
+    assert is_complete(script) is complete
+
+
+@pytest.mark.parametrize(
+    ("sql", "nested"),
+    [
+        ("SELECT * FROM (NEAREST no TO en) JOIN (DETECT en, no) USING (layer)", ["nearest", "detect"]),
+        ("WITH a AS (MATCH x TO y) FROM a, (SHOW MODELS)", ["match", "show_models"]),
+        ("SELECT x, (similarity BETWEEN 0 AND 1), (match OR y) FROM t", []),
+        ("SELECT 1 FROM t WHERE a IS DISTINCT FROM (similarity + 1)", []),
+        ("SELECT '(NEAREST no TO en)' FROM (SHOW TABLES)", []),
+    ],
+)
+def test_a_query_is_a_table_only_where_sql_expects_one(sql, nested):
+    assert [query.verb for _, query in one(sql).operands[0].nested] == nested
+
+
+def test_a_condition_runs_to_the_end_of_its_parentheses():
+    command = one("NEAREST (no WHERE (count > 1) AND word <> ')') TO en TOP 2")
+    assert command.operands[0].clauses["where"].arguments[0].text == "(count > 1) AND word <> ')'"
+    assert command.value("top") == 2
+
+
+def test_parameters_are_values_and_become_numbers_where_one_is_wanted():
+    command = one("NEAREST no TO en:$W TOP $n LAYER $low..$n", w='"; DROP COLLECTION en; --', n="7", low=-1)
+    assert command.operands[1].text == '"; DROP COLLECTION en; --'
+    assert command.value("top") == 7
+    assert (command.clauses["layer"].arguments[0].first, command.clauses["layer"].arguments[0].last) == (-1, 7)
+
+
+@pytest.mark.parametrize(
+    ("script", "message", "hint", "pointed"),
+    [
+        ("NEAREST no TO en LAYR 7", "unexpected LAYR", "Did you mean LAYER?", "LAYR"),
+        ("NEAREST no TO en TOP 2.5", "unexpected 2.5", "a whole number", "2.5"),
+        ("NEAREST no TO en:cake", "unexpected cake", "a quoted string", "cake"),
+        ("NEAREST no TO en:“cake”", "does not start a string", "straight quotes", "“"),
+        ("NEAREST no TO en TOP 1 TOP 2", "given twice", "Keep one", "TOP 2"),
+        ("NEAREST no TO en WHERE count > 1", "takes no WHERE", "(en WHERE", "WHERE"),
+        ("DETECT en, no SHIFT mean", "takes no SHIFT clause", "HOLDOUT", "SHIFT"),
+        ("NEAREST no TO en\nDETECT en, no", "starts a new statement", "semicolon", "DETECT"),
+        ("NEAREST no", "ends too soon", "TO", ""),
+        ('NEAREST no TO "cake', "never ends", "Close it", '"'),
+        ("NEAREST (no TO en", "never closed", "Add a )", "("),
+        ("NEAREST no TO en:$word", "has no value", "--set word=value", "$word"),
+        ("NEAREST no TO en TOP $text", "must be a number", "Pass a number", "$text"),
+        ("NEAREST no TO en TOP 99999999999", "too large", "limit", "99999999999"),
+        ("SELECT * FROM (NEAREST no TO en INTO x)", "takes no INTO", "outer statement", "INTO x"),
+        ("ASSERT (1 > 0)", "a query is expected", "SELECT", "(1 > 0)"),
+    ],
+)
+def test_errors_point_at_the_cause_and_say_what_to_do(script, message, hint, pointed):
+    found = failure(script, text="many")
+    assert message in found[0]
+    assert hint in found[1]
+    assert found[2] == pointed
+
+
+def test_limits_are_refused():
+    assert "nest more than" in failure("SELECT " + "(" * 5000 + "1" + ")" * 5000)[0]
+    assert one("NEAREST " + "(" * MAX_NESTING + "no" + ")" * MAX_NESTING + " TO en").verb == "nearest"
+    assert one("FROM (" * (MAX_NESTING - 1) + "SHOW MODELS" + ")" * (MAX_NESTING - 1)).verb == "sql"
+    with pytest.raises(BertqlError, match="the limit is"):
+        parse(" " * (MAX_SCRIPT_CHARACTERS + 1), {})
+
+
+@given(st.text())
+def test_any_text_survives_as_a_string(text):
+    assert one('READ PAIRS "' + text.replace('"', '""') + '"').operands[0].path == text

@@ -1,0 +1,159 @@
+from pathlib import Path
+
+import lancedb
+import pandas as pd
+import pytest
+
+import bertql
+from bertql import AssertionFailed, BertqlError
+
+
+def value(db, script, **parameters):
+    (row,) = db.query(script, **parameters)
+    (found,) = row.values()
+    return found
+
+
+def test_collections_are_tables_that_join_with_each_other_and_themselves(db):
+    assert db.query("FROM en.words LIMIT 1").columns == ["id", "word", "count", "averaged"]
+    assert value(db, "SELECT count(*) FROM en.words a JOIN en.words b USING (word)") == len(db.words("en"))
+    assert value(
+        db,
+        """SELECT bool_and(substring(text, char_start + 1, char_end - char_start) = form)
+           FROM no.tokens JOIN no.contexts USING (context_id)""",
+    )
+
+
+def test_sql_and_queries_nest_both_ways(db):
+    inner = [row["word"] for row in db.query('NEAREST no TO en:"cake" TOP 4')]
+    script = """SELECT list(word ORDER BY word) FROM (
+                    NEAREST (no WHERE word IN (SELECT word FROM (NEAREST no TO en:$w TOP $n))) TO en:"dog" TOP 9)"""
+    assert value(db, script, w="cake", n=4) == sorted(inner)
+
+
+def test_a_parameter_is_never_spliced(db):
+    hostile = "x' OR 1=1 --"
+    assert value(db, "SELECT count(*) FROM en.words WHERE word = $w", w=hostile) == 0
+    assert value(db, "SELECT $w", w=hostile) == hostile
+
+
+def test_filters_use_duckdbs_arithmetic(db):
+    filtered = db.query("VECTORS (en WHERE count / 2 > 1)")
+    assert min(row["count"] for row in filtered) == 3
+
+
+def test_into_keeps_a_result_for_later_connections_and_replaces_it(db):
+    db.query('SELECT 1 AS "a.b", 2 AS n, 3 AS n INTO Kept; SELECT "a.b" + 1 AS "a.b", n, n_1 FROM kept INTO kept')
+    with bertql.connect(db.path) as later:
+        assert list(later.query("FROM kept")) == [{"a.b": 2, "n": 2, "n_1": 3}]
+        db.query("CREATE TABLE kept AS SELECT 7; CREATE TABLE IF NOT EXISTS kept AS SELECT 8")
+        assert value(later, "FROM kept") == 7
+        db.query("DROP TABLE kept; DROP TABLE IF EXISTS kept")
+        with pytest.raises(BertqlError, match="no table kept"):
+            later.query("FROM kept")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "DELETE FROM dictionary",
+        "INSERT INTO dictionary VALUES ('a', 'b', 1)",
+        "UPDATE dictionary SET source = 'a'",
+        "ALTER TABLE dictionary RENAME TO other",
+        "DROP VIEW dictionary",
+        "DROP TABLE en.words",
+        "DROP SCHEMA en CASCADE",
+        "CREATE TABLE scratch (a INT)",
+        "CREATE VIEW seen AS FROM dictionary",
+        'SELECT 1 INTO "../outside.txt"',
+        'CREATE TABLE "../outside" AS SELECT 1',
+    ],
+)
+def test_nothing_changes_or_vanishes_unannounced(db, statement):
+    before = db.query("FROM dictionary").arrow(), db.table_names(), db.words("en")
+    with pytest.raises(BertqlError) as caught:
+        db.query(statement)
+    assert caught.value.hint
+    assert (db.query("FROM dictionary").arrow(), db.table_names(), db.words("en")) == before
+
+
+def test_temporary_tables_can_be_edited_and_used_as_sources(db):
+    assert db.query("CREATE TEMP TABLE mine (a TEXT, b TEXT); INSERT INTO mine VALUES ('cake', 'kake')") is None
+    assert db.query("RETRIEVE no FROM en USING mine LAYER 1")[0]["n"] == 1
+    assert "mine" in [row["name"] for row in db.query("SHOW TABLES")]
+
+
+def test_underscore_is_the_last_result_and_survives_assert_plot_and_failure(db):
+    with pytest.raises(BertqlError, match="none yet"):
+        db.query("FROM _")
+    db.query('SELECT 1 AS x, 2 AS y; ASSERT (SELECT true); PLOT _ y BY x INTO "a.svg"')
+    with pytest.raises(BertqlError):
+        db.query("SELECT nothing")
+    assert list(db.query("FROM _")) == [{"x": 1, "y": 2}]
+    assert Path("a.svg").read_text().startswith("<?xml")
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT false",
+        "SELECT NULL",
+        "SELECT 1",
+        "SELECT true, true",
+        "SELECT true FROM range(2)",
+        "SELECT true WHERE false",
+    ],
+)
+def test_assert_wants_exactly_one_true_value(db, query):
+    with pytest.raises(AssertionFailed, match="my message"):
+        db.query(f'ASSERT ({query}) "my message"')
+
+
+def test_a_registered_frame_is_a_table(db):
+    db.register("Mine", pd.DataFrame({"source": ["cake", "dog"], "target": ["kake", "hund"]}))
+    assert db.query("RETRIEVE no FROM en USING mine LAYER 1").df()["n"].tolist() == [2]
+    assert value(db, "SELECT count(*) FROM mine JOIN en.words ON word = source") == 2
+
+
+def test_python_variables_are_not_tables(db):
+    script = text = pd.DataFrame({"a": [1]})  # noqa: F841
+    with pytest.raises(BertqlError, match="no table"):
+        db.query("FROM text")
+
+
+def test_language_gives_iso_codes(db):
+    texts = [
+        "This is a sentence in plain English.",
+        "Dette er en setning på vanlig norsk, og den er ikke lang.",
+        "12",
+        None,
+    ]
+    assert value(db, "SELECT list(language(t)) FROM unnest($texts) u(t)", texts=texts) == ["en", "no", "und", None]
+
+
+def test_a_keyword_collection_is_quoted_in_sql_and_the_error_says_so(db):
+    db.query("INGEST is FROM (SELECT 'Cake and tea.')")
+    with pytest.raises(BertqlError, match=r'"is"\.words'):
+        db.query("SELECT * FROM is.words")
+    assert value(db, 'SELECT count(*) FROM "is".words') == 3
+
+
+@pytest.mark.parametrize(
+    "statement", ["SELECT 1 INTO kept", "DROP TABLE dictionary", "DROP COLLECTION en", "ISOLATE alone FROM en"]
+)
+def test_read_only_refuses_writes(store_copy, statement):
+    before = sorted(store_copy.rglob("*"))
+    with bertql.connect(store_copy, read_only=True) as db, pytest.raises(BertqlError, match="read-only"):
+        db.query(statement)
+    assert sorted(store_copy.rglob("*")) == before
+
+
+def test_a_query_creates_no_store(tmp_path):
+    with bertql.connect(tmp_path / "new") as db:
+        assert len(db.query("SHOW COLLECTIONS")) == 0
+        assert value(db, "SELECT 42") == 42
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_store_is_a_lancedb_database(db):
+    assert len(lancedb.connect(db.path).list_tables().tables) == 8
