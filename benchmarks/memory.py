@@ -1,0 +1,38 @@
+"""Peak memory of a whole `bertql -c INGEST` process, as its corpus grows."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import bertql
+from benchmarks.common import timed
+from bertql.corpus.paths import find_files
+
+
+def measure(source, options):
+    with tempfile.TemporaryDirectory() as store:
+        statement = f"INGEST corpus FROM $source {options}"
+        process = subprocess.Popen(
+            [sys.executable, "-m", "bertql", store, "--quiet", "--set", f"source={source}", "-c", statement]
+        )
+        seconds, (_, status, usage) = timed(lambda: os.wait4(process.pid, 0))
+        assert status == 0
+        tokens = bertql.connect(store).query("SHOW COLLECTIONS")[0]["corpus_tokens"]
+    peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    print(f"{options}: {tokens:,} tokens, {peak:,.0f} MB, {seconds:.0f} s", flush=True)
+
+
+def run(inputs):
+    # Every token's vectors pass through, on all layers.
+    for lines in (400, 2000):
+        measure(inputs.text, f"CONTEXT LINES VOCAB 1000 KEEP ALL LIMIT {lines}")
+    # Layer 0 needs no transformer block, so both passes can be run on a large corpus.
+    measure(inputs.words, "VOCAB 20000 LAYER 0 LIMIT 15000")
+    for copies in (1, 4):
+        with tempfile.TemporaryDirectory() as folder:
+            for copy in range(copies):
+                for file in find_files(inputs.words):
+                    Path(folder, f"{copy}-{file.name}").write_bytes(Path(file.path).read_bytes())
+            measure(folder, "VOCAB 20000 LAYER 0")

@@ -1,0 +1,26 @@
+"""A one-shot query from the command line, beside the import that it cannot avoid."""
+
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+from benchmarks.common import large_store, race
+
+
+def run(inputs):
+    with large_store(inputs) as db:
+        word = db.words("words")[100]
+    bertql = [Path(sys.executable).with_name("bertql"), "--set", f"word={word}"]
+    commands = {
+        "import lancedb": [sys.executable, "-c", "import lancedb"],
+        "NEAREST in 50,000 words": [*bertql, inputs.store, "-c", "NEAREST words TO words:$word LAYER 7"],
+        "NEAREST with a shift, in the demo": [*bertql, "--demo", "-c", 'NEAREST no TO en:"cake" LAYER 7 SHIFT mean'],
+    }
+    runs = {
+        name: partial(subprocess.run, command, check=True, capture_output=True) for name, command in commands.items()
+    }
+    race(runs, rounds=1)  # builds the demo if need be, and warms the disk cache
+    results = race(runs, rounds=11)
+    for name, (seconds, _) in results.items():
+        print(f"{name}: {seconds:.2f} s ({seconds - results['import lancedb'][0]:+.2f})")
