@@ -88,5 +88,5 @@ def _nth_occurrences(engine: duckdb.DuckDBPyConnection, words: int, n: int) -> n
 
 
 def _end_of_nth_tokens_context(engine: duckdb.DuckDBPyConnection, n: int) -> np.uint64:
-    nth = engine.execute("SELECT _order FROM tokens ORDER BY _order LIMIT 1 OFFSET ?", [n - 1]).fetchone()
-    return np.uint64(_EVERY if nth is None else nth[0] | 0xFFFFFFFF)
+    nth = engine.execute("SELECT _order FROM tokens ORDER BY _order LIMIT 1 OFFSET ?", [n - 1]).fetchall()
+    return np.uint64(nth[0][0] | 0xFFFFFFFF if nth else _EVERY)
