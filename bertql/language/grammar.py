@@ -7,6 +7,7 @@ from importlib.resources import files
 
 from lark import Lark, UnexpectedInput
 from lark.lexer import PatternRE, TerminalDef
+from platformdirs import user_cache_path
 
 from bertql.errors import BertqlError, Span, suggest
 from bertql.language.scanner import Token
@@ -28,7 +29,17 @@ _DESCRIPTIONS = {
 @cache
 def lark_parser() -> Lark:
     text = files("bertql.grammar").joinpath("bertql.lark").read_text(encoding="utf-8")
-    return Lark(text, parser="lalr", propagate_positions=True, edit_terminals=_as_keyword)
+    return Lark(text, parser="lalr", propagate_positions=True, edit_terminals=_as_keyword, cache=_tables_file())
+
+
+def _tables_file() -> str | bool:
+    """Building the tables takes longer than a query. Lark's own place for them is a shared temp folder."""
+    folder = user_cache_path("bertql")
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError:
+        return False
+    return str(folder / "parser-tables")
 
 
 def keywords(terminals: Iterable[str] | None = None) -> list[str]:
