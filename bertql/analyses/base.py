@@ -24,6 +24,7 @@ class Analysis(ABC):
     summary: str | None = None  # SQL over `items`. A verb with a summary is a score, and runs on every layer
     score: str | None = None  # the summary column in which the best layer is highest
     groups: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # said beside the result
 
     def __init__(self, command: Command, scope: Scope) -> None:
         self.command = command

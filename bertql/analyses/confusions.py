@@ -11,7 +11,9 @@ from bertql.planner.scope import Scope
 from bertql.planner.shifts import whole_vocabulary
 from bertql.planner.sources import cased, lexicon_of
 from bertql.planner.space import Space
+from bertql.text import listed
 
+_NAMED_WORDS = 5
 _SCHEMA = pa.schema([("word", pa.string()), ("confusion", pa.string()), ("distance", pa.float64())])
 
 
@@ -33,10 +35,19 @@ class Confusions(Analysis):
         self.lexicon = lexicon_of(command, vocabulary.home)
 
     def items(self, space: Space) -> pa.Table:
-        from bertql.kernels.confusions import confusion_sets
+        from bertql.kernels.confusions import MAX_DISTANCE, confusion_sets
 
         vocabulary = self.vocabulary.rows["word"].to_pylist()
         sets = confusion_sets(self.words, vocabulary, self.lexicon)
+        if lonely := [f'"{word}"' for word, confusions in zip(self.words, sets, strict=True) if not confusions]:
+            named = (
+                lonely
+                if len(lonely) <= _NAMED_WORDS
+                else [*lonely[:_NAMED_WORDS], f"{len(lonely) - _NAMED_WORDS:,} more"]
+            )
+            self.notes = (
+                f"no word of {self.vocabulary.label} is within distance {MAX_DISTANCE} of {listed(named, 'or')}",
+            )
         rows = [
             {"word": word, "confusion": vocabulary[place], "distance": distance}
             for word, confusions in zip(self.words, sets, strict=True)

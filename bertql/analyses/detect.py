@@ -1,5 +1,6 @@
 """DETECT: each word gets the label of the nearest set mean."""
 
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -44,15 +45,14 @@ class Labelling(Analysis):
         if len(command.operands) > 1:
             raise BertqlError("AMONG labels one text or set", "Run DETECT once for each.", command.operands[1].span)
         self.classes = _classes(bind_all(command.clauses["among"].arguments, scope))
-        self.subject = self._bind_subject()
+        self.subject, self.positions = self._bind_subject()
         self.sets = [*self.classes, self.subject]
 
     def items(self, space: Space) -> pa.Table:
         label, margin = _classify(space, self.subject, _means(space, self.classes), self.classes)
         rows = self.subject.rows
-        columns = {"position": np.arange(len(rows)), "word": rows["word"], "label": label, "margin": margin}
-        if isinstance(self.subject, StoredSet) and not self.subject.is_tokens:
-            columns["position"] = pa.nulls(len(rows), pa.int64())
+        positions = pa.array(self.positions, pa.int64()) if self.positions else pa.nulls(len(rows), pa.int64())
+        columns = {"position": positions, "word": rows["word"], "label": label, "margin": margin}
         return pa.table(columns | places(self.subject, rows))
 
     def describe(self, space: Space) -> str:
@@ -61,14 +61,17 @@ class Labelling(Analysis):
     def chart(self, table: pa.Table) -> Chart:
         return Chart(table, "bar", "word", ("margin",), ("label",))
 
-    def _bind_subject(self) -> VectorSet:
+    def _bind_subject(self) -> tuple[VectorSet, list[int]]:
+        """The vectors to label and, for a text, their positions among its words."""
         operand = self.command.operands[0]
-        if isinstance(operand, Text):
-            text, marked = marked_span(operand.text, operand.span)
-            spans = SPLITTERS["words"](text)
-            if marked is None and len(spans) > 1:
-                return bind_encoded(operand, text, spans, self.scope)
-        return bind(operand, self.scope)
+        if not isinstance(operand, Text):
+            return bind(operand, self.scope), []
+        text, marked = marked_span(operand.text, operand.span)
+        spans = SPLITTERS["words"](text)
+        positions = [position for position, (start, end) in enumerate(spans) if _is_readable(text[start:end])]
+        if marked is None and len(spans) > 1 and positions:
+            return bind_encoded(operand, text, [spans[position] for position in positions], self.scope), positions
+        return bind(operand, self.scope), [sum(end <= marked[0] for _, end in spans) if marked else 0]
 
 
 class Accuracy(Analysis):
@@ -99,7 +102,7 @@ class Accuracy(Analysis):
                 found.shuffle_keys(scope.seed, "holdout"), min(max(1, round(share * len(found))), len(found) - 1)
             )
             self.tests.append(found.subset(held))
-            self.training.append(found.subset(np.setdiff1d(np.arange(len(found)), held)))
+            self.training.append(found.without(self.tests[-1]))
 
     def items(self, space: Space) -> pa.Table:
         means, tables = _means(space, self.training), []
@@ -119,6 +122,11 @@ class Accuracy(Analysis):
         return Chart(table, "line", "layer", ("accuracy",), ("label",), star=True)
 
 
+def _is_readable(token: str) -> bool:
+    """Tokenizers drop the control, format and replacement characters that pasted text often carries."""
+    return any(unicodedata.category(letter)[0] not in "CMZ" and letter != "\ufffd" for letter in token)
+
+
 def _classes(sets: list[VectorSet]) -> list[VectorSet]:
     if len(sets) < 2:
         hint = 'Write DETECT en, no for the accuracy, or DETECT "text" AMONG en, no to label a text.'
@@ -134,6 +142,7 @@ def _classify(
     space: Space, subject: VectorSet, means: np.ndarray, classes: Sequence[VectorSet]
 ) -> tuple[pa.Array, np.ndarray]:
     """The nearest mean's label, and its lead in cosine over the runner-up."""
-    cosines = np.concatenate([unit(space.vectors(subject, block)) @ means.T for block in subject.blocks()])
-    runner_up, best = np.sort(cosines.astype(np.float64), axis=1)[:, -2:].T
+    units = (unit(space.vectors(subject, block)) for block in subject.blocks())
+    cosines = np.concatenate([np.einsum("ij,kj->ik", block, means, dtype=np.float64) for block in units])
+    runner_up, best = np.sort(cosines, axis=1)[:, -2:].T
     return pa.array([found.label for found in classes]).take(cosines.argmax(axis=1)), best - runner_up

@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from bertql.errors import BertqlError
 from bertql.planner.sets import StoredSet
-from bertql.planner.sources import cased
 
 _TOKEN_LINKS = """
     WITH candidates AS (
@@ -40,8 +39,7 @@ class Links:
     listed: np.ndarray
 
 
-def link_words(source: StoredSet, target: StoredSet, pairs: pa.Table) -> Links:
-    words = _keyed(pairs, source, target)
+def link_words(source: StoredSet, target: StoredSet, words: pa.Table) -> Links:
     sources, targets = source.find(words["source"]), target.find(words["target"])
     copied = pc.equal(words["source"], words["target"]).to_numpy()
     usable = (sources >= 0) & (targets >= 0) & ~(copied & (source.table_name == target.table_name))
@@ -49,10 +47,9 @@ def link_words(source: StoredSet, target: StoredSet, pairs: pa.Table) -> Links:
     return Links(source, target, sources[order], targets[order], copied[order], np.unique(sources[sources >= 0]))
 
 
-def link_tokens(source: StoredSet, target: StoredSet, pairs: pa.Table, unique: bool) -> Links:
+def link_tokens(source: StoredSet, target: StoredSet, words: pa.Table, unique: bool) -> Links:
     """A link is kept when it is the only one of both its tokens. Only linked tokens are searched."""
     _require_parallel(source, target)
-    words = _keyed(pairs, source, target)
     tables = {
         name: found.rows.select(["word", "context_id"]).append_column("place", pa.array(np.arange(len(found))))
         for name, found in (("sources", source), ("targets", target))
@@ -65,27 +62,24 @@ def link_tokens(source: StoredSet, target: StoredSet, pairs: pa.Table, unique: b
     )
 
 
-def _keyed(pairs: pa.Table, source: StoredSet, target: StoredSet) -> pa.Table:
-    sides = {"source": source, "target": target}
-    return pa.table(
-        {name: pa.array(cased(pairs[name].to_pylist(), side.home), pa.string()) for name, side in sides.items()}
-    )
-
-
 def _require_parallel(source: StoredSet, target: StoredSet) -> None:
     if source.table_name == target.table_name:
         raise BertqlError("both sets are the same tokens", "Name two line-parallel collections.", source.span)
+    hint = "Build both collections from line-parallel files with CONTEXT LINES."
     for found in (source, target):
         unit, size = found.home.options["context_unit"], found.home.options["context_size"]
         if unit != "lines" and size > 1:
-            hint = "Build both collections from line-parallel files with CONTEXT LINES."
             raise BertqlError(
                 f"a context of {found.home.name} is {size} {unit}, so they need not be parallel", hint, found.span
             )
+    sizes = [found.home.options["context_size"] for found in (source, target)]
+    if sizes[0] != sizes[1]:
+        raise BertqlError(f"contexts of {sizes[0]} and {sizes[1]} lines are not parallel", hint, source.span)
     lengths = [_length(found) for found in (source, target)]
     if all(lengths) and lengths[0] != lengths[1]:
+        names = f"{source.home.name} and {target.home.name}"
         raise BertqlError(
-            f"{source.home.name} and {target.home.name} are not parallel: they have {lengths[0]} and {lengths[1]} lines",
+            f"{names} are not parallel: they have {lengths[0]} and {lengths[1]} lines",
             "Mend the files. If they are parallel as far as the shorter one goes, build both with LIMIT.",
             source.span,
         )

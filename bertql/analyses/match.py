@@ -27,7 +27,7 @@ class Match(SearchAnalysis):
             hint = "Match against a vocabulary in the same language."
             raise BertqlError(f"no word of {self.source.label} is in {self.target.label}", hint, self.target.span)
         shares = ", ".join(f"avg((outcome = '{outcome}')::INT) AS {outcome}" for outcome in OUTCOMES)
-        self.summary = f"SELECT count(*) AS n, count(*) / {len(self.source)} AS coverage, {shares} FROM items"
+        self.summary = f"SELECT count(*) AS n, count(*) / any_value(_eligible) AS coverage, {shares} FROM items"
         self.score = "itself"
 
     def items(self, space: Space) -> pa.Table:
@@ -40,7 +40,8 @@ class Match(SearchAnalysis):
         columns = {"word": rows["word"], "original": original, "nearest": nearest, "outcome": outcome}
         if self.detail:
             columns |= in_context(self.source, rows) or {"context": pa.nulls(len(rows), pa.string())}
-        return pa.table(columns)
+        eligible = self.unfitted(self.source, np.arange(len(self.source)), space).sum()
+        return pa.table(columns | {"_eligible": np.full(len(rows), eligible)})
 
     def describe(self, space: Space) -> str:
         return describe_search(self._search(space, self.known), "the nearest word")
@@ -50,4 +51,4 @@ class Match(SearchAnalysis):
         return Chart(table, "line", "layer", outcomes, ("shift", "metric"), star=True, y_label="share of matches")
 
     def _search(self, space: Space, scored: np.ndarray) -> Search:
-        return Search(space, self.source.subset(scored), self.target, domain=self.source)
+        return Search(space, self.source.subset(scored), self.target)

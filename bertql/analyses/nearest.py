@@ -6,7 +6,7 @@ import pyarrow as pa
 from bertql.analyses.base import SearchAnalysis, describe_search, in_context, places
 from bertql.errors import BertqlError
 from bertql.figures.chart import Chart
-from bertql.language.syntax import Command
+from bertql.language.syntax import Command, Labelled, Text
 from bertql.planner.operands import at_least_one, bind
 from bertql.planner.scope import Scope
 from bertql.planner.search import Search
@@ -21,6 +21,9 @@ class Nearest(SearchAnalysis):
         super().__init__(command, scope)
         self.target, self.queries = (bind(operand, scope) for operand in command.operands)
         self.sets = [self.target, self.queries]
+        written = command.operands[1]
+        is_renamed_word = isinstance(written, Labelled) and isinstance(written.operand, Text)
+        self.names_members = isinstance(self.queries, StoredSet) and not is_renamed_word
         self.top = at_least_one(command.clauses.get("top"), default=10)
         if (matches := len(self.queries) * min(self.top, len(self.target))) > MAX_MATCHES:
             hint = "Lower TOP, or filter the set after TO."
@@ -30,10 +33,9 @@ class Nearest(SearchAnalysis):
         matches = self._search(space).nearest(self.top)
         query, rank = np.nonzero(matches.positions >= 0)
         hits, queries = self.target.take(matches.positions[query, rank]), self.queries.take(query)
-        is_set = isinstance(self.queries, StoredSet) and (len(self.queries) > 1 or self.queries.is_tokens)
         return pa.table(
             {
-                "query": queries["word"] if is_set else pa.repeat(self.queries.label, len(query)),
+                "query": queries["word"] if self.names_members else pa.repeat(self.queries.label, len(query)),
                 "rank": rank + 1,
                 "word": hits["word"],
                 "similarity": matches.similarities[query, rank],

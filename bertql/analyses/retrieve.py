@@ -8,6 +8,7 @@ from bertql.analyses.links import link_tokens, link_words
 from bertql.errors import BertqlError
 from bertql.figures.chart import Chart
 from bertql.language.syntax import Command
+from bertql.planner.dictionary import direction_hint, keyed_pairs
 from bertql.planner.operands import bind_stored
 from bertql.planner.scope import Scope
 from bertql.planner.search import Search
@@ -28,14 +29,12 @@ class Retrieve(SearchAnalysis):
             hint = f"Leave it out, or write RETRIEVE {target.home.name}.tokens FROM {source.home.name}.tokens."
             raise BertqlError("UNIQUE is for tokens", hint, unique.span)
 
-        pairs = pairs_of(using.arguments[0], using.arguments[1], scope)
+        pairs = keyed_pairs(pairs_of(using.arguments[0], using.arguments[1], scope), source, target, using.span)
         self.links = (
             link_tokens(source, target, pairs, bool(unique)) if source.is_tokens else link_words(source, target, pairs)
         )
         if not len(self.links.sources):
-            hint = (
-                f"A pair is a word of {source.label}, then one of {target.label}. If it is the other way, add REVERSED."
-            )
+            hint = direction_hint(source, target)
             raise BertqlError(f"no pair links {source.label} to {target.label}", hint, using.span)
 
         precisions = "".join(f"avg((rank <= {k})::INT) AS p_at_{k}, " for k in self.cutoffs)
@@ -67,8 +66,7 @@ class Retrieve(SearchAnalysis):
         return Chart(table, "line", "layer", precisions, ("shift", "metric"), star=True, y_label="precision")
 
     def _search(self, space: Space, scored: np.ndarray) -> Search:
-        source = self.links.source
-        return Search(space, source.subset(scored), self.links.target, skip_own=True, domain=source)
+        return Search(space, self.links.source.subset(scored), self.links.target, skip_own=True)
 
     def _cutoffs(self) -> list[int]:
         clause = self.command.clauses.get("at")

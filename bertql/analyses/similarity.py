@@ -1,5 +1,6 @@
 """SIMILARITY a, b: cosines of random pairs, or of the same word in two places."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -41,11 +42,12 @@ class Similarity(Analysis):
         self.sample = at_least_one(command.clauses.get("sample"), default=1000)
         if self.sample > MAX_PAIRS:
             raise BertqlError(f"the limit is {MAX_PAIRS:,} pairs", "Lower SAMPLE.", command.clauses["sample"].span)
-        self.pairs = self._same_word_pairs() if "by_word" in command.clauses else self._random_pairs()
+        self.pairing = self._same_word_pairs if "by_word" in command.clauses else self._random_pairs
+        self.pairs = self.pairing(self.sets)
 
     def items(self, space: Space) -> pa.Table:
         tables = []
-        for place, pairs in enumerate(self.pairs):
+        for place, pairs in enumerate(self._scored_pairs(space)):
             a, b, count = pairs.a.take(pairs.a_rows), pairs.b.take(pairs.b_rows), len(pairs.a_rows)
             columns = {
                 "a": pa.repeat(pairs.a.label, count),
@@ -59,7 +61,7 @@ class Similarity(Analysis):
         return stacked(tables)
 
     def describe(self, space: Space) -> str:
-        return f"the cosines of {sum(len(pairs.a_rows) for pairs in self.pairs):,} pairs"
+        return f"the cosines of {sum(len(pairs.a_rows) for pairs in self._scored_pairs(space)):,} pairs"
 
     @property
     def charts_detail(self) -> bool:
@@ -70,27 +72,34 @@ class Similarity(Analysis):
             return Chart(table, "violin", "layer", ("similarity",), ("a", "b"), y_label="cosine similarity")
         return Chart(table, "line", "layer", ("mean",), ("a", "b"), y_label="mean cosine similarity")
 
-    def _random_pairs(self) -> list[Pairs]:
+    def _scored_pairs(self, space: Space) -> list[Pairs]:
+        if not space.shift.fitted_on:
+            return self.pairs
+        return self.pairing([self._without_fitted(found, space) for found in self.sets])
+
+    def _without_fitted(self, found: VectorSet, space: Space) -> VectorSet:
+        if not isinstance(found, StoredSet):
+            return found
+        return found.subset(np.flatnonzero(self.unfitted(found, np.arange(len(found)), space)))
+
+    def _random_pairs(self, sets: Sequence[VectorSet]) -> list[Pairs]:
         seed = self.scope.seed
-        within = [Pairs(a, a, *random_pairs(len(a), None, self.sample, seed)) for a in self.sets if len(a) > 1]
-        between = [Pairs(a, b, *random_pairs(len(a), len(b), self.sample, seed)) for a, b in combinations(self.sets, 2)]
+        within = [Pairs(a, a, *random_pairs(len(a), None, self.sample, seed)) for a in sets if len(a) > 1]
+        between = [Pairs(a, b, *random_pairs(len(a), len(b), self.sample, seed)) for a, b in combinations(sets, 2)]
         if not within + between:
-            raise BertqlError("one vector makes no pair", "Add a second operand, or name a set.", self.sets[0].span)
+            raise BertqlError("one vector makes no pair", "Add a second operand, or name a set.", sets[0].span)
         return within + between
 
-    def _same_word_pairs(self) -> list[Pairs]:
-        sets = stored_sets(self.sets)
-        chosen = [one_row_per(found, "word", self.scope.seed) for found in sets]
-        if len(sets) > 1:
-            return [self._shared_words(a, b) for a, b in combinations(chosen, 2)]
-        others = np.setdiff1d(
-            np.arange(len(sets[0])), sets[0].positions_of(chosen[0].ids_at(np.arange(len(chosen[0]))))
-        )
-        if not len(others):
-            hint = "Name a set of tokens, or two sets."
-            raise BertqlError(f"no word occurs twice in {sets[0].label}", hint, sets[0].span)
-        return [self._shared_words(chosen[0], one_row_per(sets[0].subset(others), "word", self.scope.seed))]
+    def _same_word_pairs(self, sets: Sequence[VectorSet]) -> list[Pairs]:
+        stored = stored_sets(sets)
+        return [self._shared_words(a, b) for a, b in list(combinations(stored, 2)) or [(stored[0], stored[0])]]
 
     def _shared_words(self, a: StoredSet, b: StoredSet) -> Pairs:
-        sample = self.sample if "sample" in self.command.clauses else None
-        return Pairs(a, b, *shared_words([a, b], sample, self.scope.seed))
+        """The sets may overlap, and a row paired with itself would count as a perfect match."""
+        seed, sample = self.scope.seed, self.sample if "sample" in self.command.clauses else None
+        first = one_row_per(a, "word", seed)
+        if not len(others := b.without(first)):
+            hint = "Name a set of tokens, or sets of two collections."
+            raise BertqlError(f"no word of {b.label} occurs twice", hint, b.span)
+        second = one_row_per(others, "word", seed)
+        return Pairs(first, second, *shared_words([first, second], sample, seed))

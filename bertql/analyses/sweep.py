@@ -60,7 +60,7 @@ def plan(command: Command, scope: Scope) -> list[Cell]:
     for model in dict.fromkeys(models):
         analysis = ANALYSES[command.verb](command, scope.under(model))
         leaves = [leaf for found in analysis.sets for leaf in found.leaves]
-        if len(models) > 1 and all(leaf.names_model for leaf in leaves):
+        if "model" in clauses and all(leaf.names_model for leaf in leaves):
             raise BertqlError("every set names its own model", "Leave out MODEL, or the @.", clauses["model"].span)
         shifts = [bind_shift(shift, analysis.sets, scope.under(model)) for shift in written_shifts.values()] or [
             Shift()
@@ -115,7 +115,7 @@ def _notes(cells: Sequence[Cell]) -> tuple[str, ...]:
         f"{h.name}.tokens keeps {h.counts['tokens']:,} of the corpus's {h.counts['corpus_tokens']:,} tokens"
         for h in homes
     }
-    return tuple(sorted(notes))
+    return tuple(sorted(notes.union(*(cell.analysis.notes for cell in cells))))
 
 
 def _require_comparable(leaves: Sequence[Leaf], scope: Scope) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 Map = Callable[[np.ndarray], np.ndarray]
+_PULL_TO_IDENTITY = 1e-10  # per pair: far above float64's noise, and far below anything that the pairs decide
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -27,30 +28,44 @@ def all_but_the_top(sample: np.ndarray, components: int) -> Map:
     """Centre, then drop the strongest principal components (Mu and Viswanath 2018)."""
     mean = sample.mean(axis=0, dtype=np.float64).astype(np.float32)
     centred = sample - mean
-    top = np.linalg.eigh((centred.T @ centred).astype(np.float64))[1][:, ::-1][:, :components].astype(np.float32)
-    return lambda vectors: (vectors - mean) - (vectors - mean) @ top @ top.T
+    top = np.linalg.eigh((centred.T @ centred).astype(np.float64))[1][:, ::-1][:, :components]
+    return lambda vectors: (vectors - mean) - _product(_product(vectors - mean, top), top.T)
 
 
 def procrustes(source: np.ndarray, target: np.ndarray) -> Map:
-    """The rotation that brings the unit source vectors closest to their unit targets."""
-    left, _, right = np.linalg.svd(unit(source).T.astype(np.float64) @ unit(target))
-    rotation = (left @ right).astype(np.float32)
-    return lambda vectors: vectors @ rotation
+    """The rotation that brings the unit source vectors closest to their unit targets.
+
+    Fewer pairs than dimensions leave many such rotations, and this is the one that moves the least.
+    """
+    agreement = unit(source).T.astype(np.float64) @ unit(target)
+    left, _, right = np.linalg.svd(agreement + _PULL_TO_IDENTITY * len(source) * np.eye(len(agreement)))
+    rotation = left @ right
+    return lambda vectors: _product(vectors, rotation)
 
 
 def as_queries(vectors: np.ndarray, metric: str) -> np.ndarray:
     """With as_targets, makes a larger inner product mean a nearer target under the metric."""
     if metric == "cosine":
         return unit(vectors)
-    return _with_column(vectors if metric == "euclidean" else 2 * unit(vectors), np.full(len(vectors), -1))
+    constant = np.full(len(vectors), -1)
+    if metric == "euclidean":
+        return _with_columns(vectors, constant, constant)
+    return _with_columns(2 * unit(vectors), constant)
 
 
 def as_targets(vectors: np.ndarray, metric: str, hubness: np.ndarray | None = None) -> np.ndarray:
     """`hubness` is CSLS's mean cosine between each target and its nearest sources."""
     if metric == "euclidean":
-        return _with_column(vectors, np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64) / 2)
-    return unit(vectors) if hubness is None else _with_column(unit(vectors), hubness)
+        # A small distance is a difference of large squares, so a second column carries what float32 rounds off.
+        half_square = np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64) / 2
+        return _with_columns(vectors, half_square, half_square - half_square.astype(np.float32))
+    return unit(vectors) if hubness is None else _with_columns(unit(vectors), hubness)
 
 
-def _with_column(vectors: np.ndarray, column: np.ndarray) -> np.ndarray:
-    return np.column_stack([vectors, column.astype(np.float32)])
+def _with_columns(vectors: np.ndarray, *columns: np.ndarray) -> np.ndarray:
+    return np.column_stack([vectors, *(column.astype(np.float32) for column in columns)])
+
+
+def _product(vectors: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Rounded from float64. A float32 product's last bits depend on a row's place in its batch, which breaks ties."""
+    return np.matmul(vectors, matrix, dtype=np.float64).astype(np.float32)

@@ -16,4 +16,5 @@ def project(vectors: np.ndarray, method: str, seed: int) -> np.ndarray:
     if method == "pca":
         return PCA(2, svd_solver="full").fit_transform(points)
     # t-SNE looks at three times the perplexity in neighbours, which a small set does not have.
-    return TSNE(2, perplexity=min(30, (len(points) - 1) / 3), init="pca", random_state=seed).fit_transform(points)
+    perplexity = np.clip((len(points) - 1) / 3, 1.5, 30)
+    return TSNE(2, perplexity=perplexity, init="pca", random_state=seed).fit_transform(points)

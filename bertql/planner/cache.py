@@ -24,6 +24,8 @@ class Cache:
             return self._entries[key][0]
         value = make()
         size = getattr(value, "nbytes", 0) + _ENTRY_BYTES
+        if size > self.budget:  # it would push everything else out, and then go too
+            return value
         self._entries[key] = (value, size)
         self._used += size
         while self._used > self.budget:

@@ -16,7 +16,8 @@ from bertql.planner.sets import EncodedSet, MeanOf, StoredSet, SumOf, VectorSet
 from bertql.planner.sql import BoundSql
 from bertql.text import listed
 
-_BRACKETS = re.compile(r"\[\[|\]\]|\[|\]")
+# In an odd run of brackets the mark is the innermost, so [[[word]]] marks a word that stands in literal brackets.
+_BRACKETS = re.compile(r"\[\[|\[|\](?=(?:\]\])*+(?!\]))|\]\]")
 
 
 def bind(operand: syntax.Operand, scope: Scope) -> VectorSet:

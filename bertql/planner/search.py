@@ -33,13 +33,12 @@ class Matches:
 
 @dataclass(frozen=True)
 class Search:
-    """With `skip_own`, a stored vector never matches its own row. CSLS measures hubs against `domain`."""
+    """With `skip_own`, a stored vector never matches its own row."""
 
     space: Space
     queries: VectorSet
     target: VectorSet
     skip_own: bool = False
-    domain: VectorSet | None = None
 
     def nearest(self, k: int) -> Matches:
         k = min(k, len(self.target))
@@ -153,9 +152,13 @@ class Search:
 
     @cached_property
     def _domain(self) -> VectorSet:
-        """One vector says nothing about hubs, so its collection's vocabulary stands in, or else the target."""
-        domain = self.domain or self.queries
-        return domain if len(domain) > 1 else whole_vocabulary(domain.leaves[0]) or self.target
+        """What CSLS measures hubs against: the queries' whole table, so that no query changes another's matches.
+
+        For a vector that is not stored, its collection's vocabulary stands in, or else the target.
+        """
+        if isinstance(self.queries, StoredSet):
+            return self.queries.unfiltered
+        return whole_vocabulary(self.queries.leaves[0]) or self.target
 
     @cached_property
     def _cache_key(self) -> Hashable:
@@ -170,10 +173,14 @@ class Search:
         target = self.target
         if not self.skip_own or not isinstance(target, StoredSet):
             return None
-        sets = [term for _, term in self.queries.terms] if isinstance(self.queries, SumOf) else [self.queries]
-        own = [found for found in sets if isinstance(found, StoredSet) and found.table_name == target.table_name]
+        terms = _terms(self.queries)
+        own = [found for found in terms if isinstance(found, StoredSet) and found.table_name == target.table_name]
         if not own:
             return None
         rows = np.concatenate([np.arange(len(found)) for found in own])
         positions = np.concatenate([target.positions_of(found.ids_at(np.arange(len(found)))) for found in own])
         return rows[positions >= 0], positions[positions >= 0]
+
+
+def _terms(found: VectorSet) -> list[VectorSet]:
+    return [inner for _, term in found.terms for inner in _terms(term)] if isinstance(found, SumOf) else [found]

@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from bertql.store.tables import Table
 
 BLOCK_ROWS = 8192
+_ROUNDING_NOISE = 1e-5  # of a mean, against the size of its members
 
 # Applies a shift to vectors of the given set.
 Mover = Callable[["Leaf", np.ndarray], np.ndarray]
@@ -153,8 +154,17 @@ class StoredSet(Leaf):
         return pc.index_in(wanted, self.rows["word"].combine_chunks()).fill_null(-1).to_numpy().astype(np.int64)
 
     def subset(self, positions: np.ndarray) -> "StoredSet":
-        ids = self.ids_at(positions).astype(np.int64)
-        return StoredSet(self.label, self.span, self.session, self.model, self.home, self.names_model, self.part, ids)
+        return replace(self, ids=self.ids_at(positions).astype(np.int64))
+
+    def without(self, other: "StoredSet") -> "StoredSet":
+        """The rows that are not also the other set's."""
+        if other.table_name != self.table_name:
+            return self
+        return self.subset(np.flatnonzero(other.positions_of(self.ids_at(np.arange(len(self)))) < 0))
+
+    @property
+    def unfiltered(self) -> "StoredSet":
+        return self if self.ids is None else replace(self, ids=None)
 
     def read(self, layer: int, positions: np.ndarray | None) -> np.ndarray:
         return self.table.vectors(layer, self.ids if positions is None else self.ids_at(positions))
@@ -214,10 +224,14 @@ class MeanOf(VectorSet):
         return self.members.leaves
 
     def vectors(self, layer: Layer, move: Mover, positions: np.ndarray | None = None) -> np.ndarray:
-        sums = [
-            self.members.vectors(layer, move, block).sum(axis=0, dtype=np.float64) for block in self.members.blocks()
-        ]
-        return _repeated(np.sum(sums, axis=0) / len(self.members), positions)
+        sums, largest = [], 0.0
+        for block in self.members.blocks():
+            vectors = self.members.vectors(layer, move, block)
+            sums.append(vectors.sum(axis=0, dtype=np.float64))
+            largest = max(largest, vectors.max(), -vectors.min())
+        mean = np.sum(sums, axis=0) / len(self.members)
+        # A centred set's mean is zero, and a cosine would blow its rounding errors up into a direction.
+        return _repeated(mean if np.abs(mean).max() > _ROUNDING_NOISE * largest else np.zeros_like(mean), positions)
 
 
 @dataclass(frozen=True, eq=False)

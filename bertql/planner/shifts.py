@@ -9,11 +9,12 @@ from bertql.errors import BertqlError
 from bertql.kernels import geometry
 from bertql.kernels.geometry import Map
 from bertql.language import syntax
+from bertql.planner.dictionary import direction_hint, keyed_pairs
 from bertql.planner.layers import Layer
 from bertql.planner.operands import bind
 from bertql.planner.scope import Scope
 from bertql.planner.sets import Leaf, MeanOf, StoredSet, VectorSet, unmoved
-from bertql.planner.sources import cased, pairs_of
+from bertql.planner.sources import pairs_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,14 +99,11 @@ def _rotation(shift: syntax.Shift, sources: Sequence[StoredSet], anchor: StoredS
     if any(other.home is not source.home for other in sources):
         raise BertqlError("procrustes maps one collection onto one other", "Leave out the third.", shift.span)
     written, *options = shift.arguments
-    pairs = pairs_of(written, next(iter(options), None), scope)
-    rows = [
-        side.find(cased(pairs[name].to_pylist(), side.home)) for name, side in (("source", source), ("target", anchor))
-    ]
-    known = np.unique(np.array(rows)[:, np.min(rows, axis=0) >= 0], axis=1)
+    pairs = keyed_pairs(pairs_of(written, next(iter(options), None), scope), source, anchor, shift.span)
+    rows = np.array([source.find(pairs["source"]), anchor.find(pairs["target"])])
+    known = np.unique(rows[:, rows.min(axis=0) >= 0], axis=1)
     if not known.size:
-        hint = f"A pair is a word of {source.label}, then one of {anchor.label}. If it is the other way, add REVERSED."
-        raise BertqlError("no pair has both its words in the vocabularies", hint, shift.span)
+        raise BertqlError("no pair has both its words in the vocabularies", direction_hint(source, anchor), shift.span)
     return Shift(
         shift.text,
         lambda leaf: leaf.home is source.home,
