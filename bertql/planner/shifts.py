@@ -86,6 +86,9 @@ def _between_sets(shift: syntax.Shift, sets: Sequence[VectorSet], scope: Scope) 
     if len(sets) < 2:
         raise BertqlError("this shift would do nothing: there is only one set", "Use SHIFT center.", shift.span)
     source, target = (MeanOf("", shift.span, bind(operand, scope)) for operand in shift.arguments)
+    # The first set stays put. If it is the one to be moved, the others go the opposite way, and not further off.
+    if source.leaves[0].home is sets[0].leaves[0].home is not target.leaves[0].home:
+        source, target = target, source
     return Shift(
         shift.text,
         lambda leaf: all(leaf.span != staying.span for staying in sets[0].leaves),
