@@ -2,12 +2,14 @@
 
 import hashlib
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from bertql.errors import BertqlError
 
 DEFAULT_MODEL = "google-bert/bert-base-multilingual-cased"
+_HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 _MODEL_FILES = ("config.json", "*.safetensors", "pytorch_model*.bin", "tokenizer*", "vocab*", "merges.txt", "*.model")
 
 
@@ -23,7 +25,7 @@ class ModelName:
         folder = os.path.expanduser(text)
         if os.path.isfile(os.path.join(folder, "config.json")):
             return cls(os.path.realpath(folder), random)
-        if not text or os.path.isabs(folder) or text.startswith(".") or text.count("/") > 1:
+        if os.path.exists(folder) or not _HUB_ID.fullmatch(text):
             raise BertqlError(
                 f'"{text}" is neither a hub id nor a folder with a config.json',
                 "Give an id such as google-bert/bert-base-cased, or a folder written by save_pretrained().",

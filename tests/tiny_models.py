@@ -1,12 +1,12 @@
 """Untrained models of each family, small enough to build in a moment, with tokenizers trained on the demo text."""
 
-from importlib.resources import files
+from pathlib import Path
 
 import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
-DEMO = files("bertql.stores") / "demo"
+DEMO = Path(__file__).parents[1] / "stores" / "demo"
 DEPTH, WIDTH, POSITIONS = 4, 32, 64
 FAMILIES = (
     "bert-cased",
@@ -14,6 +14,7 @@ FAMILIES = (
     "distilbert",
     "roberta",
     "xlm-roberta",
+    "camembert",
     "gpt2",
     "electra",
     "modernbert",
@@ -31,7 +32,7 @@ def save_tiny_model(family, folder, seed=0, width=WIDTH):
     tokenizer = _tokenizer(family)
     shape = {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id, "initializer_range": 0.2}
     shape |= {"num_hidden_layers": DEPTH, "hidden_size": width, "num_attention_heads": 2}
-    shape |= {"max_position_embeddings": POSITIONS + 2 * ("roberta" in family)}
+    shape |= {"max_position_embeddings": POSITIONS + 2 * (family in ("roberta", "xlm-roberta", "camembert"))}
     shape |= {"distilbert": {"hidden_dim": 64}, "gpt2": {}}.get(family, {"intermediate_size": 64})
     shape |= {"modernbert": {"local_attention": 8, "cls_token_id": 2, "sep_token_id": 3}}.get(family, {})
     config = transformers.AutoConfig.for_model(family.removesuffix("-cased").removesuffix("-uncased"), **shape)
@@ -53,7 +54,7 @@ def _tokenizer(family):
         backend.post_processor = processors.ByteLevel(trim_offsets=False)
         if family == "roberta":
             backend.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0), add_prefix_space=False)
-    elif family == "xlm-roberta":
+    elif family in ("xlm-roberta", "camembert"):
         special, backend = _ROBERTA_TOKENS, Tokenizer(models.Unigram())
         backend.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()])
         trainer = trainers.UnigramTrainer(vocab_size=900, special_tokens=[*special.values()], unk_token="<unk>")

@@ -11,6 +11,7 @@ from torch.nn.functional import embedding_bag
 from bertql.encoder.forward import first_position, forward_for
 from bertql.encoder.pieces import Pieces, PieceSplitter
 from bertql.encoder.windows import Windows, concatenated_ranges, cut_by_total, plan_windows
+from bertql.errors import BertqlError
 
 CPU_BATCH_PIECES = 1024  # large enough for the matrix products to reach their peak, small enough to stay in cache
 GPU_BATCH_PIECES = 16384
@@ -25,6 +26,11 @@ class Encoded:
 
 class Encoder:
     def __init__(self, network: Any, splitter: PieceSplitter, device: torch.device) -> None:
+        if splitter.size > (known := getattr(network.config, "vocab_size", splitter.size)):
+            raise BertqlError(
+                f"the tokenizer has {splitter.size:,} pieces, but the model only {known:,}",
+                "Save the model with its own tokenizer, after resize_token_embeddings() if tokens were added.",
+            )
         self.splitter = splitter
         self.device = device
         self.batch_pieces = CPU_BATCH_PIECES if device.type == "cpu" else GPU_BATCH_PIECES

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
-from itertools import groupby
+from functools import cached_property
+from itertools import count, groupby
 from typing import Any
 
 import numpy as np
@@ -36,11 +36,24 @@ class PaddedForward:
         mask = np.arange(lengths.max()) < lengths[:, None]
         ids = np.full(mask.shape, self.padding_id)
         ids[mask] = np.concatenate(sequences)
-        output = self.network(
-            input_ids=self._tensor(ids), attention_mask=self._tensor(mask), output_hidden_states=True, return_dict=True
-        )
-        for layer in layers:
-            sink(layer, output.hidden_states[layer].flatten(0, 1))
+
+        def flattening(layer: int, hidden: torch.Tensor) -> None:
+            sink(layer, hidden[:, : mask.shape[1]].flatten(0, 1))  # some models add padding of their own
+
+        read = _read_block_inputs if self._can_stop_early else _read_hidden_states
+        read(self.network, layers, flattening, input_ids=self._tensor(ids), attention_mask=self._tensor(mask))
+
+    @cached_property
+    def _can_stop_early(self) -> bool:
+        """Whether, on a trial input, what enters each block is exactly what the model reports as that layer."""
+        layers, ids = range(self.network.config.num_hidden_layers + 1), self._tensor(np.arange(6).reshape(2, 3))
+        trial = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+        reported: dict[int, torch.Tensor] = {}
+        entering: dict[int, torch.Tensor] = {}
+        _read_hidden_states(self.network, layers, reported.__setitem__, **trial)
+        with suppress(StopIteration, IndexError):  # no list of blocks, or blocks that are called by keyword
+            _read_block_inputs(self.network, layers, entering.__setitem__, **trial)
+        return all(layer in entering and torch.equal(entering[layer], reported[layer]) for layer in layers)
 
     def _tensor(self, values: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(values, dtype=torch.long, device=self.network.device)
@@ -54,7 +67,6 @@ class PackedForward(PaddedForward):
     def __init__(self, network: Any, padding_id: int) -> None:
         super().__init__(network, padding_id)
         network.set_attn_implementation("bertql_packed")
-        self.blocks = next(module for module in network.modules() if isinstance(module, torch.nn.ModuleList))
 
     def offsets(self, lengths: np.ndarray) -> np.ndarray:
         return np.cumsum(lengths) - lengths
@@ -62,24 +74,15 @@ class PackedForward(PaddedForward):
     def run(self, sequences: Sequence[np.ndarray], layers: Sequence[int], sink: LayerSink) -> None:
         lengths = [len(sequence) for sequence in sequences]
         positions = np.concatenate([np.arange(length) for length in lengths]) + first_position(self.network)
-
-        def before_block(layer: int, _block: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
-            sink(layer, inputs[0][0])
-            if layer == max(layers):
-                raise _LastLayerReached
-
-        with ExitStack() as hooks, suppress(_LastLayerReached):
-            for layer in layers:
-                if layer < len(self.blocks):
-                    hooks.enter_context(self.blocks[layer].register_forward_pre_hook(partial(before_block, layer)))
-            output = self.network(
-                input_ids=self._tensor(np.concatenate(sequences))[None],
-                position_ids=self._tensor(positions)[None],
-                use_cache=False,
-                return_dict=True,
-                runs=[(length, len(list(run))) for length, run in groupby(lengths)],
-            )
-            sink(len(self.blocks), output.last_hidden_state[0])
+        _read_block_inputs(
+            self.network,
+            layers,
+            lambda layer, hidden: sink(layer, hidden[0]),
+            input_ids=self._tensor(np.concatenate(sequences))[None],
+            position_ids=self._tensor(positions)[None],
+            use_cache=False,
+            runs=[(length, len(list(run))) for length, run in groupby(lengths)],
+        )
 
 
 def forward_for(network: Any, padding_id: int) -> PaddedForward:
@@ -92,6 +95,30 @@ def first_position(network: Any) -> int:
     table = getattr(getattr(network, "embeddings", None), "position_embeddings", None)
     padding = getattr(table, "padding_idx", None)
     return 0 if padding is None else padding + 1
+
+
+def _read_hidden_states(network: Any, layers: Sequence[int], sink: LayerSink, **inputs: Any) -> None:
+    hidden_states = network(**inputs, output_hidden_states=True, return_dict=True).hidden_states
+    for layer in layers:
+        sink(layer, hidden_states[layer])
+
+
+def _read_block_inputs(network: Any, layers: Sequence[int], sink: LayerSink, **inputs: Any) -> None:
+    """Take each layer as it enters the next block, and run no block past the last layer wanted."""
+    blocks = next(module for module in network.modules() if isinstance(module, torch.nn.ModuleList))
+    calls = count()  # ALBERT has one block, which it calls again and again
+
+    def before_block(_block: torch.nn.Module, arguments: tuple[torch.Tensor, ...]) -> None:
+        if (layer := next(calls)) in layers:
+            sink(layer, arguments[0])
+        if layer == max(layers):
+            raise _LastLayerReached
+
+    with ExitStack() as hooks, suppress(_LastLayerReached):
+        for block in blocks:
+            hooks.enter_context(block.register_forward_pre_hook(before_block))
+        last = network(**inputs, return_dict=True).last_hidden_state
+        sink(next(calls), last)
 
 
 class _LastLayerReached(Exception):
@@ -109,12 +136,12 @@ def _attend_within_sequences(
     scaling: float | None = None,
     **_unused: Any,
 ) -> tuple[torch.Tensor, None]:
-    """Attention over a packed row. `runs` lists (length, count) for each stretch of equally long sequences."""
-    sizes = [length * count for length, count in runs]
+    """Attention over a packed row. `runs` lists (length, how many) for each stretch of equally long sequences."""
+    sizes = [length * sequences for length, sequences in runs]
     stretches = zip(*(states[0].transpose(0, 1).split(sizes) for states in (query, key, value)), strict=True)
     attended = []
-    for (length, count), stretch in zip(runs, stretches, strict=True):
-        batched = [states.unflatten(0, (count, length)).transpose(1, 2) for states in stretch]
+    for (length, sequences), stretch in zip(runs, stretches, strict=True):
+        batched = [states.unflatten(0, (sequences, length)).transpose(1, 2) for states in stretch]
         output = scaled_dot_product_attention(*batched, is_causal=module.is_causal, scale=scaling)  # type: ignore[misc]
         attended.append(output.transpose(1, 2).flatten(0, 1))
     return torch.cat(attended)[None], None

@@ -41,6 +41,7 @@ class PieceSplitter:
         self._backend.no_truncation()
         self._backend.no_padding()
         self._backend.encode_special_tokens = True
+        self.size: int = len(tokenizer) - len(tokenizer.all_special_ids)  # the pieces that text can give
         self.unknown_id: int | None = tokenizer.unk_token_id
         self.padding_id: int = tokenizer.pad_token_id or 0
         self.longest_input: int = tokenizer.model_max_length

@@ -21,7 +21,7 @@ def plan_windows(text_bounds: np.ndarray, first: np.ndarray, stop: np.ndarray, s
     """Place tokens, given in order as non-empty piece ranges, in windows of at most `size` pieces.
 
     A text that fits is one window. A longer one is read in windows that overlap by a quarter, and each token goes to
-    the one it is most central in. Windows without a token are left out.
+    the one it is most central in. Windows without a token are left out. A token longer than a window loses its end.
     """
     text = np.searchsorted(text_bounds, first, side="right") - 1
     text_start, text_length = text_bounds[text], np.diff(text_bounds)[text]
@@ -29,6 +29,8 @@ def plan_windows(text_bounds: np.ndarray, first: np.ndarray, stop: np.ndarray, s
     middle = (first + stop - 1) // 2 - text_start
     step = np.maximum(0, (middle - (size - stride) // 2) // stride)
     start = text_start + np.minimum(step * stride, np.maximum(0, text_length - size))
+    # A token longer than the overlap could stick out of its window, which then moves to hold it.
+    start = np.minimum(np.maximum(start, stop - size), first)
     length = np.minimum(text_length, size)
 
     opens = np.flatnonzero(np.diff(start, prepend=-1))
@@ -36,7 +38,7 @@ def plan_windows(text_bounds: np.ndarray, first: np.ndarray, stop: np.ndarray, s
         starts=start[opens],
         lengths=length[opens],
         token_bounds=np.append(opens, len(first)),
-        first=np.maximum(first - start, 0),
+        first=first - start,
         stop=np.minimum(stop - start, length),
     )
 
