@@ -5,7 +5,7 @@ import lzma
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -13,6 +13,7 @@ from typing import IO, Any
 from zipfile import BadZipFile
 
 import fsspec
+from fsspec.implementations.zip import ZipFileSystem
 from fsspec.utils import infer_compression
 
 from bertql.errors import BertqlError, suggest
@@ -38,34 +39,58 @@ class SourceFile:
     def open(self, mode: str = "rt") -> Iterator[IO[Any]]:
         """Decompressed, and in text mode decoded with universal newlines."""
         compression = infer_compression(self.name.lower())
-        try:
-            with fsspec.core.OpenFile(self.filesystem, self.path, mode, compression, self.encoding) as stream:
-                yield stream
-        except UnicodeError as error:
-            raise BertqlError(
-                f"{self.name} is not {self.encoding.removesuffix('-sig').upper()} text",
-                'Name its encoding after the path, such as ENCODING "latin-1", "cp1252" or "utf-16".',
-            ) from error
-        except (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile) as error:
-            raise BertqlError(f"cannot read {self.name}: {error}", "Check that it is whole and readable.") from error
+        opened = fsspec.core.OpenFile(self.filesystem, self.path, mode, compression, self.encoding)
+        with _reading(self), opened as stream:
+            yield stream
 
 
 def find_files(pattern: str, encoding: str | None = None) -> list[SourceFile]:
-    """The files that a path, glob, folder or URL names, in a fixed order. A folder's hidden files are left out."""
+    """The files that a path, glob, folder, zip archive or URL names, in a fixed order, without hidden ones."""
     codec = _codec(encoding or "utf-8")
     try:
         filesystem, path = fsspec.url_to_fs(pattern)
         if filesystem.isfile(path):
             paths = [path]
         elif pattern and filesystem.isdir(path):
-            paths = [found for found in filesystem.find(path) if "/." not in found[len(path.rstrip("/")) :]]
+            paths = _visible(filesystem.find(path), path)
         else:
-            paths = [found for found in filesystem.glob(path) if filesystem.isfile(found)]
+            paths = _visible(filter(filesystem.isfile, filesystem.glob(path)), path)
     except Exception as error:  # each file system has exceptions of its own
         raise BertqlError(f'cannot reach "{pattern}": {error}', "Check the address and your connection.") from error
     if not paths:
         raise _nothing_found(pattern)
-    return [SourceFile(filesystem, found, codec) for found in sorted(paths)]
+    return [file for found in sorted(paths) for file in _members(SourceFile(filesystem, found, codec))]
+
+
+def _members(file: SourceFile) -> list[SourceFile]:
+    """A zip archive is a folder. Opened as a compressed file, it would give only its first member."""
+    if not file.name.lower().endswith(".zip"):
+        return [file]
+    with _reading(file):
+        archive = ZipFileSystem(fsspec.core.OpenFile(file.filesystem, file.path))
+    members = sorted(_visible(archive.find(""), ""))
+    if not members:
+        raise BertqlError(f"{file.name} holds no file", "Check the archive.")
+    return [SourceFile(archive, member, file.encoding) for member in members]
+
+
+def _visible(paths: Iterable[str], asked_for: str) -> list[str]:
+    """As in a shell, a name that starts with a dot matches only where the dot was written."""
+    written = f"/{asked_for}".count("/.")
+    return [path for path in paths if f"/{path}".count("/.") <= written]
+
+
+@contextmanager
+def _reading(file: SourceFile) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise BertqlError(
+            f"{file.name} is not {file.encoding.removesuffix('-sig').upper()} text",
+            'Name its encoding after the path, such as ENCODING "latin-1", "cp1252" or "utf-16".',
+        ) from error
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile) as error:
+        raise BertqlError(f"cannot read {file.name}: {error}", "Check that it is whole and readable.") from error
 
 
 def _codec(encoding: str) -> str:

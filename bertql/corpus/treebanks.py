@@ -1,6 +1,7 @@
 """CoNLL-U sentences with their surface tokens and labels."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -48,7 +49,7 @@ def _sentences(file: SourceFile) -> Iterator[TreebankSentence]:
 
 
 def _parse(file: SourceFile, numbers: tuple[int, ...], lines: tuple[str, ...]) -> list[Any]:
-    tokens = []
+    tokens, seen = [], set()
     for number, line in zip(numbers, lines, strict=True):
         if line.startswith("#"):
             continue
@@ -62,6 +63,12 @@ def _parse(file: SourceFile, numbers: tuple[int, ...], lines: tuple[str, ...]) -
                 f"{file.name}, line {number}: not a CoNLL-U token ({error})",
                 "A token has ten columns separated by tabs, and starts with its number.",
             ) from error
+        if identifier in seen:
+            raise BertqlError(
+                f"{file.name}, line {number}: a second token {fields[0]} in one sentence",
+                "Put a blank line between sentences.",
+            )
+        seen.add(identifier)
     return tokens
 
 
@@ -76,6 +83,7 @@ def _surface(tokens: list[Any]) -> tuple[str, Spans, list[dict[str, str | None]]
         if not parts or not (form := normalize(token["form"]).strip()):
             continue
         spans.append((len(text), len(text) + len(form)))
-        labels.append({name: "+".join(part[name] for part in parts if part[name] != "_") or None for name in LABELS})
+        values = {name: "+".join(part[name] for part in parts if part[name] != "_") for name in LABELS}
+        labels.append({name: unicodedata.normalize("NFC", value) or None for name, value in values.items()})
         text += form if "SpaceAfter=No" in token["misc"].split("|") else form + " "
     return text.rstrip(), spans, labels
