@@ -22,7 +22,7 @@ from bertql.ingest.shards import batch_contexts, make_shard, saved
 from bertql.models import ModelInfo, ModelName
 from bertql.progress import Reporter
 from bertql.store.catalog import Collection, slot_of
-from bertql.store.store import Store
+from bertql.store.store import CHECKPOINT_FILE, Store
 from bertql.text import listed
 
 if TYPE_CHECKING:
@@ -78,16 +78,12 @@ class Builder:
         name, started = self.build.name, time.monotonic()
         with self.store.holding(self.slot, lambda: self.reporter.say(f"{name}: waiting for another process")):
             shards = self.store.workspace(self.slot) / "shards"
-            shutil.rmtree(shards, ignore_errors=True)
             shards.mkdir(parents=True)
-            try:
-                fingerprint = self.save_shards(shards)
-                if self.is_built(fingerprint):
-                    self.reporter.say(f"{name}: already built from these inputs")
-                    return
-                collection = self._encode(shards, self.survey(shards), fingerprint)
-            finally:
-                shutil.rmtree(shards, ignore_errors=True)
+            fingerprint = self.save_shards(shards)
+            if self.is_built(fingerprint):
+                self.reporter.say(f"{name}: already built from these inputs")
+                return
+            collection = self._encode(shards, self.survey(shards), fingerprint)
             self.store.publish(collection, self.build.aliases)
         self.reporter.say(f"{name}: {summarize(collection)}, in {time.monotonic() - started:.1f} s")
 
@@ -157,11 +153,13 @@ class Builder:
         tables = {kind: f"{self.slot}_{attempt.name}_{kind}" for kind in ("words", "means", "tokens", "contexts")}
         if "contexts" in build.kinds:
             write_contexts(database, tables["contexts"], shards)
-        encoding = EncodingPass(self.encoder(), survey.census, build.options, attempt / "checkpoint.pt")
+        encoding = EncodingPass(
+            self.encoder(), survey.census, build.options, database, tables["tokens"], attempt / CHECKPOINT_FILE
+        )
         if done := encoding.state.tokens_done:
             self.reporter.say(f"{build.name}: resuming at {done / survey.needed_tokens:.0%}")
         with self.reporter.task(f"{build.name}: encoding", survey.needed_tokens, done) as advance:
-            encoding.encode_shards(shards, database, tables["tokens"], advance)
+            encoding.encode_shards(shards, advance)
         words = write_words(database, tables, encoding, build.word_counts) if "words" in build.kinds else 0
         published = {*build.kinds, *(["means"] if words else [])}
         return Collection(
@@ -180,9 +178,8 @@ class Builder:
     def _attempt_folder(self, fingerprint: str) -> Path:
         """The interrupted attempt with these inputs, or a new one. Attempts with other inputs are given up."""
         workspace, prefix = self.store.workspace(self.slot), fingerprint[:16]
-        published = " ".join(table for found in self.store.catalog().collections for table in found.tables.values())
         for folder in list(workspace.iterdir()):
-            if folder.name != "shards" and (not folder.name.startswith(prefix) or folder.name in published):
+            if folder.name != "shards" and not folder.name.startswith(prefix):
                 shutil.rmtree(folder)
         attempt = next(workspace.glob(prefix + "*"), workspace / (prefix + uuid4().hex[:6]))
         attempt.mkdir(exist_ok=True)
@@ -192,13 +189,17 @@ class Builder:
 def summarize(collection: Collection) -> str:
     counts = collection.counts
     parts = {
-        "words": f"{counts['words']:,} words",
-        "tokens": f"{counts['tokens']:,} of {counts['corpus_tokens']:,} tokens kept",
-        "contexts": f"{counts['contexts']:,} contexts",
+        "words": _counted(counts["words"], "word"),
+        "tokens": f"{counts['tokens']:,} of {_counted(counts['corpus_tokens'], 'token')} kept",
+        "contexts": _counted(counts["contexts"], "context"),
     }
     notes = [parts[kind] for kind in parts if kind in collection.tables]
     if counts["unknown"]:
-        notes.append(f"{counts['unknown']:,} tokens unknown to the model (not averaged)")
+        notes.append(f"{_counted(counts['unknown'], 'token')} unknown to the model (not averaged)")
     if counts["without_pieces"]:
-        notes.append(f"{counts['without_pieces']:,} tokens without a piece (skipped)")
+        notes.append(f"{_counted(counts['without_pieces'], 'token')} without a piece (skipped)")
     return ", ".join(notes)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

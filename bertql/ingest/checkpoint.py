@@ -11,7 +11,7 @@ from bertql.files import replacing
 
 @dataclass
 class Checkpoint:
-    """`sums` is layer x word x width. Tokens are encoded in corpus order, so one number says which are done."""
+    """`sums` is layer x word x width, on the device. Tokens are encoded in order, so one number says which are done."""
 
     sums: torch.Tensor
     averaged: torch.Tensor
@@ -26,7 +26,7 @@ class Checkpoint:
     @classmethod
     def load(cls, path: Path, device: torch.device) -> "Checkpoint | None":
         try:
-            state: dict[str, Any] = torch.load(path, map_location=device, weights_only=True)
-        except (OSError, RuntimeError, EOFError):
-            return None  # absent, or cut short by a power failure: start over
-        return cls(**state)
+            state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
+        except Exception:  # absent, or damaged in any of the ways that unpickling reports: start over
+            return None
+        return cls(**state | {"sums": state["sums"].to(device)})

@@ -16,7 +16,7 @@ from bertql.ingest.checkpoint import Checkpoint
 from bertql.ingest.options import BuildOptions
 from bertql.ingest.shards import TOKEN_SCHEMA, saved
 from bertql.progress import Advance
-from bertql.store.tables import Database, Table, with_vectors
+from bertql.store.tables import Database, Table, UnreadableTable, with_vectors
 
 CHECKPOINT_SECONDS = 55
 WRITE_BYTES = 64 << 20
@@ -25,24 +25,31 @@ WRITE_BYTES = 64 << 20
 class EncodingPass:
     """Accumulates static vectors on the encoder's device, and streams kept tokens to their table."""
 
-    def __init__(self, encoder: Encoder, census: Census, options: BuildOptions, checkpoint_path: Path) -> None:
+    def __init__(
+        self,
+        encoder: Encoder,
+        census: Census,
+        options: BuildOptions,
+        database: Database,
+        table_name: str,
+        checkpoint_path: Path,
+    ) -> None:
         self.encoder = encoder
         self.census = census
         self.options = options
         self._checkpoint_path = checkpoint_path
-        shape = (len(options.layers), len(census.vocabulary), encoder.width)
-        self.state = Checkpoint.load(checkpoint_path, encoder.device) or Checkpoint(
-            torch.zeros(shape, device=encoder.device), torch.zeros(shape[1], dtype=torch.int64)
-        )
+        self._database = database
+        self._table_name = table_name
+        self.state = self._resumed() or self._started()
         self._unwritten: list[pa.Table] = []
         self._saved_at = time.monotonic()
 
-    def encode_shards(self, folder: Path, database: Database, table_name: str, advance: Advance) -> None:
+    def encode_shards(self, folder: Path, advance: Advance) -> None:
         token_files = saved(folder, "tokens")
         schema = pa.unify_schemas([pq.read_schema(path) for path in token_files])
         labels = [field for field in list(schema)[len(TOKEN_SCHEMA) :] if not field.name.startswith("_")]
         self._row_schema = pa.schema([("id", pa.int64()), *TOKEN_SCHEMA, ("pieces", pa.int32()), *labels])
-        self._table = self._open_tokens(database, table_name)
+        self._table = self._open_tokens()
 
         seen = 0
         for contexts_file, tokens_file in zip(saved(folder, "contexts"), token_files, strict=True):
@@ -128,13 +135,28 @@ class EncodingPass:
             self._table.append(pa.concat_tables(self._unwritten))
             self._unwritten = []
 
-    def _open_tokens(self, database: Database, name: str) -> Table:
+    def _resumed(self) -> Checkpoint | None:
+        """The last checkpoint, if the tokens table can be put back as it was then."""
+        state = Checkpoint.load(self._checkpoint_path, self.encoder.device)
+        if state is None or state.tokens_version is None:
+            return None
+        try:
+            Table(self._database, self._table_name).roll_back(state.tokens_version)
+        except UnreadableTable:
+            return None
+        return state
+
+    def _started(self) -> Checkpoint:
+        self._checkpoint_path.unlink(missing_ok=True)
+        shape = (len(self.options.layers), len(self.census.vocabulary), self.encoder.width)
+        return Checkpoint(torch.zeros(shape, device=self.encoder.device), torch.zeros(shape[1], dtype=torch.int64))
+
+    def _open_tokens(self) -> Table:
         if self.state.tokens_version is not None:
-            table = Table(database, name)
-            table.roll_back(self.state.tokens_version)
-            return table
+            return Table(self._database, self._table_name)
         nothing = np.empty((len(self.options.layers), 0, self.encoder.width), self.options.precision)
-        return database.create(name, with_vectors(self._row_schema.empty_table(), self.options.layers, nothing).schema)
+        schema = with_vectors(self._row_schema.empty_table(), self.options.layers, nothing).schema
+        return self._database.create(self._table_name, schema)
 
     def _storable(self, vectors: torch.Tensor) -> np.ndarray:
         precision = getattr(torch, self.options.precision)

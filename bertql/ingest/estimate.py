@@ -35,9 +35,8 @@ def estimate(builder: Builder, survey: Survey, shards: Path, wanted_device: str 
     pieces = round(per_context * survey.needed_contexts)
 
     device = choose_device(wanted_device)
-    operations = (
-        24 * model.width**2 * max(options.layers) * pieces
-    )  # a block has 12 w² weights, each a multiply and an add
+    # A block has 12 w² weights, each a multiply and an add.
+    operations = 24 * model.width**2 * max(options.layers) * pieces
     values = len(options.layers) * model.width
     return Cost(
         pieces=pieces,

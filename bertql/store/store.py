@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from bertql.store.tables import Database
 
 CATALOG_FILE = "catalog.json"
+CHECKPOINT_FILE = "checkpoint.pt"
 
 
 class Store:
@@ -51,7 +52,7 @@ class Store:
             raise BertqlError(
                 f"cannot open the store {self.path}: {error.strerror}", "Check its permissions."
             ) from error
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise BertqlError(
                 f"{self.path / CATALOG_FILE} is damaged", "Restore it from a backup, or build a new store."
             ) from error
@@ -63,16 +64,17 @@ class Store:
 
     @contextmanager
     def holding(self, slot: str, on_wait: Callable[[], None]) -> Iterator[None]:
-        """Be the only writer of one collection. On leaving, its unpublished tables go, except a checkpoint's."""
+        """Be the only writer of one collection. On leaving, whatever is neither published nor resumable goes."""
         self._change_catalog(lambda catalog: catalog)
         with self._lock(slot, on_wait):
+            self._tidy(slot)  # after a writer that was killed
             try:
                 yield
             finally:
-                self._drop_unreferenced(slot)
+                self._tidy(slot)
 
     def workspace(self, slot: str) -> Path:
-        """A build's own folder, with a subfolder named after the build whose tables are to be spared."""
+        """A build's own folder. An attempt has a subfolder, named like its tables, where it saves checkpoints."""
         return self.path / "builds" / slot
 
     def publish(self, collection: Collection, aliases: dict[str, ModelName]) -> None:
@@ -83,7 +85,6 @@ class Store:
                 catalog.aliases | aliases,
             )
         )
-        shutil.rmtree(self.workspace(collection.slot), ignore_errors=True)
 
     def withdraw(self, slot: str) -> None:
         self._change_catalog(
@@ -132,11 +133,19 @@ class Store:
         finally:
             lock.release()
 
-    def _drop_unreferenced(self, slot: str) -> None:
+    def _tidy(self, slot: str) -> None:
         published = {table for collection in self.catalog().collections for table in collection.tables.values()}
-        resumable = tuple(f"{slot}_{build.name}_" for build in self.workspace(slot).glob("*"))
+        resumable: list[str] = []
+        for attempt in list(self.workspace(slot).glob("*")):
+            prefix = f"{slot}_{attempt.name}_"
+            if (attempt / CHECKPOINT_FILE).exists() and not any(table.startswith(prefix) for table in published):
+                resumable.append(prefix)
+            else:
+                shutil.rmtree(attempt, ignore_errors=True)
+        if not resumable:
+            shutil.rmtree(self.workspace(slot), ignore_errors=True)
         for table in self.path.glob(f"{slot}_*.lance"):
-            if table.stem not in published and not table.stem.startswith(resumable):
+            if table.stem not in published and not table.stem.startswith(tuple(resumable)):
                 shutil.rmtree(table, ignore_errors=True)
 
     def _require_unused(self) -> None:

@@ -88,7 +88,8 @@ class Table:
             return search.to_arrow()["id"].to_numpy()
 
     def count(self) -> int:
-        return self._table.count_rows()
+        with self._reading():
+            return self._table.count_rows()
 
     @property
     def version(self) -> int:
@@ -125,8 +126,7 @@ class Database:
         return self._open[name]
 
     def create(self, name: str, schema: pa.Schema) -> Table:
-        shutil.rmtree(
-            self.path / f"{name}.lance", ignore_errors=True
-        )  # a killed create can be neither opened nor dropped
+        # A killed create can be neither opened nor dropped.
+        shutil.rmtree(self.path / f"{name}.lance", ignore_errors=True)
         self.connection.create_table(name, schema=schema)
         return Table(self, name)

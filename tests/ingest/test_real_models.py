@@ -1,0 +1,56 @@
+"""The published models, loaded by name, against a plain forward pass."""
+
+import pytest
+import transformers
+from plain_forward import Plain, assert_close
+
+from bertql.encoder.pieces import PieceSplitter
+
+pytestmark = pytest.mark.real_models
+
+MODELS = {
+    "google-bert/bert-base-cased": 512,
+    "google-bert/bert-base-uncased": 512,
+    "google-bert/bert-base-multilingual-cased": 512,
+    "FacebookAI/roberta-base": 512,
+    "FacebookAI/xlm-roberta-base": 512,
+    "distilbert/distilbert-base-uncased": 512,
+    "openai-community/gpt2": 1024,
+}
+SENTENCES = {
+    "The bank by the bank isn't well-known.": "The bank by the bank isn't well-known .",
+    "Han sa: sa\u030a  bla\u030a bær\u00adkake!": "Han sa : så blå bærkake !",
+    "🎂 cake 我喜欢蛋糕": "🎂 cake 我 喜欢 蛋糕",
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_vectors_equal_a_plain_pass(c, name):
+    plain = Plain(name, MODELS[name])
+    c.db.query("USE MODEL $m", m=name)
+    c.ingest(SENTENCES, "CONTEXT LINES PRECISION float32")
+    assert c.column("SELECT form FROM c.tokens") == " ".join(SENTENCES.values()).split()
+    tokens = c.plain_tokens(plain)
+    assert_close(c.vectors("c.tokens"), tokens)
+    assert_close(c.vectors('c:"bank"')[0], tokens[[1, 4]].mean(axis=0))
+    assert_close(c.vectors('c:"The bank by the [bank] isn\'t well-known."')[0], tokens[4])
+
+    pieces = plain.pieces("an unhelpfully")[1]
+    in_sentence = [pieces[index][0] for index in plain.overlapping("an unhelpfully", 3, 14)]
+    assert [piece for piece, _, _ in plain.pieces(" unhelpfully")[1]] == in_sentence
+    assert_close(c.vectors('c:"[unhelpfully]"')[0], plain.states(" unhelpfully").mean(axis=1))
+
+    # One block shows a wrong window or position as well as twelve do, and much sooner.
+    plain = Plain(name, MODELS[name], num_hidden_layers=2)
+    repeats = MODELS[name] // 10 + 2
+    c.ingest(["We baked a cake, and they ate it all. " * repeats], "CONTEXT LINES PRECISION float32 LAYER 0..1 REPLACE")
+    assert c.column("SELECT count(*) FROM c.tokens") == [11 * repeats]
+    assert_close(c.vectors("c.tokens"), c.plain_tokens(plain)[:, :2])
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_special_spellings_are_plain_text(name):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    ids = PieceSplitter(tokenizer).split(["a [SEP] [MASK] <s> </s> <mask> b<s> <|endoftext|>"]).ids.tolist()
+    assert not set(ids) & set(tokenizer.all_special_ids)
+    assert "<|endoftext|>" in tokenizer.decode(ids).replace(" ", "")
