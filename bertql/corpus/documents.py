@@ -1,35 +1,22 @@
 """Sources to documents: a plain-text file, a table's row, or a CoNLL-U document."""
 
-import csv
-import json
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
-from pathlib import Path
 from typing import Any
 
-import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bertql.corpus.paths import SourceFile
+from bertql.corpus.tables import column_key, table_batches
 from bertql.corpus.treebanks import TreebankSentence, read_treebank
 from bertql.errors import BertqlError, suggest
-from bertql.text import listed, normalize
+from bertql.text import listed
 
 TREEBANK_SUFFIXES = frozenset({".conllu", ".conll"})
 FILE_SCHEMA = pa.schema([("file", pa.string())])
-_JSON_LINES_SUFFIXES = frozenset({".jsonl", ".ndjson"})
-_JSON_SUFFIXES = _JSON_LINES_SUFFIXES | {".json"}
-_DELIMITED_SUFFIXES = frozenset({".csv", ".tsv"})
 _RESERVED_COLUMNS = frozenset({"context_id", "doc", "text"})
-_BATCH_ROWS = 1024
-_LINES_ABOVE_HEADER = 20
-_LARGEST_ROW_BYTES = 1 << 26
 
 
 @dataclass(frozen=True)
@@ -42,29 +29,17 @@ class Document:
     sentences: Iterable[TreebankSentence] | None = None
 
 
-@dataclass(frozen=True)
-class _Header:
-    line: int
-    delimiter: str
-    names: list[str]
-    text_position: int
-
-
 def read_files(files: Sequence[SourceFile], column: str | None) -> Iterator[Document]:
     for file in files:
-        if file.suffix == ".parquet":
-            yield from read_rows(_parquet_batches(file), column, file.name)
-        elif file.suffix in _JSON_SUFFIXES:
-            yield from read_rows(_json_batches(file), column, file.name)
-        elif file.suffix in _DELIMITED_SUFFIXES:
-            yield from read_rows(_delimited_batches(file, column or "text"), column, file.name)
+        if (batches := table_batches(file, column or "text")) is not None:
+            yield from read_rows(batches, column, file.name)
         elif column is not None:
             raise BertqlError(f"{file.name} is not a table, so it has no columns", "Leave COLUMN out.")
         elif file.suffix in TREEBANK_SUFFIXES:
             for sentences in read_treebank(file):
                 yield Document({"file": file.name}, FILE_SCHEMA, sentences=sentences)
         else:
-            yield Document({"file": file.name}, FILE_SCHEMA, lines=_lines(file))
+            yield Document({"file": file.name}, FILE_SCHEMA, lines=file.lines())
 
 
 def read_rows(batches: Iterable[pa.RecordBatch], column: str | None, origin: str) -> Iterator[Document]:
@@ -80,20 +55,9 @@ def read_rows(batches: Iterable[pa.RecordBatch], column: str | None, origin: str
             yield Document(row, schema, lines=lines)
 
 
-def _lines(file: SourceFile) -> Iterator[str]:
-    with file.open() as stream:
-        for number, line in enumerate(stream, 1):
-            if "\0" in line:
-                raise BertqlError(
-                    f"{file.name}, line {number}: a zero byte, so this is not plain text",
-                    'Convert it to text, or name its encoding after the path, such as ENCODING "utf-16-le".',
-                )
-            yield line.removesuffix("\n")
-
-
 def _text_column(schema: pa.Schema, column: str | None, origin: str) -> int:
-    names = [_column_key(name) for name in schema.names]
-    wanted = _column_key(column or "text")
+    names = [column_key(name) for name in schema.names]
+    wanted = column_key(column or "text")
     if wanted not in names and (column is not None or len(names) > 1):
         choices = f"Name the text column with COLUMN: it has {listed(schema.names)}."
         raise BertqlError(f"{origin} has no column {wanted}", (column and suggest(wanted, schema.names)) or choices)
@@ -104,10 +68,6 @@ def _text_column(schema: pa.Schema, column: str | None, origin: str) -> int:
             "Make text of it in SQL, such as FROM (SELECT array_to_string(tokens, ' ') AS text FROM 'file').",
         )
     return position
-
-
-def _column_key(name: str) -> str:
-    return normalize(name).strip().lower()
 
 
 def _storable(values: pa.Array) -> pa.Array:
@@ -136,128 +96,3 @@ def _storable_names(names: Sequence[str]) -> list[str]:
         taken.add(name.lower())
         storable.append(name)
     return storable
-
-
-def _parquet_batches(file: SourceFile) -> Iterator[pa.RecordBatch]:
-    with file.open("rb") as stream:
-        try:
-            yield from pq.ParquetFile(stream).iter_batches(_BATCH_ROWS)
-        except pa.ArrowException as error:
-            raise BertqlError(f"cannot read {file.name}: {error}", "Check that it is a whole Parquet file.") from error
-
-
-def _json_batches(file: SourceFile) -> Iterator[pa.RecordBatch]:
-    with _typing_engine(file) as (engine, copy):
-        with file.open() as stream, copy.open("w", encoding="utf-8", newline="\n") as draft:
-            shutil.copyfileobj(stream, draft)
-        # Left to itself, DuckDB reads objects whose keys vary as maps, and guesses what 01-02-2024 means.
-        rows = engine.sql(
-            f"""FROM read_json(getvariable('path'), sample_size = -1, maximum_object_size = {_LARGEST_ROW_BYTES},
-                               map_inference_threshold = -1, field_appearance_threshold = 0,
-                               dateformat = 'iso', timestampformat = 'iso')"""
-        )
-        # A column that mixes strings and numbers comes as JSON, with its strings still quoted and escaped.
-        columns = [
-            duckdb.SQLExpression(f"#{number}" + " ->> '$'" * (str(kind) == "JSON")).alias(name)
-            for number, (name, kind) in enumerate(zip(rows.columns, rows.types, strict=True), 1)
-        ]
-        yield from rows.select(*columns).to_arrow_reader(_BATCH_ROWS)
-
-
-def _check_json_lines(file: SourceFile) -> None:
-    for number, line in enumerate(_lines(file), 1):
-        try:
-            json.loads(line.strip() or "{}")
-        except json.JSONDecodeError as error:
-            hint = "Every line must be one whole JSON object."
-            raise BertqlError(f"{file.name}, line {number}: not JSON ({error.msg})", hint) from error
-
-
-def _delimited_batches(file: SourceFile, column: str) -> Iterator[pa.RecordBatch]:
-    """The fields are cut here, because DuckDB would guess the quoting and name no line when it fails."""
-    csv.field_size_limit(max(csv.field_size_limit(), _LARGEST_ROW_BYTES))
-    with _typing_engine(file) as (engine, copy):
-        header = _find_header(file, column)
-        with copy.open("w", encoding="utf-8", newline="") as draft:
-            writer = csv.writer(draft, lineterminator="\n")
-            writer.writerow(f"c{position}" for position in range(len(header.names)))
-            writer.writerows(_rows(file, header, _is_quoted(file, header)))
-        rows = engine.sql(
-            f"""FROM read_csv(getvariable('path'), header = true, skip = 0, comment = '', delim = ',', quote = '"',
-                              escape = '"', sample_size = -1, max_line_size = {_LARGEST_ROW_BYTES},
-                              types = {{'c{header.text_position}': 'VARCHAR'}},
-                              auto_type_candidates = ['BIGINT', 'DOUBLE', 'VARCHAR'])"""
-        )
-        for batch in rows.to_arrow_reader(_BATCH_ROWS):
-            yield batch.rename_columns(header.names)
-
-
-@contextmanager
-def _typing_engine(file: SourceFile) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
-    """DuckDB types the columns from the whole file. It reads a local UTF-8 copy, whatever the source was."""
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"temp_directory": folder}) as engine:
-        copy = Path(folder, "rows")
-        engine.execute("SET VARIABLE path = ?", [str(copy)])  # a relation made with parameters would not stream
-        try:
-            yield engine, copy
-        except (duckdb.Error, OSError) as error:
-            if file.suffix in _JSON_LINES_SUFFIXES:
-                _check_json_lines(file)  # DuckDB's own line numbers are off
-            cause = str(error).replace(str(copy), file.name).splitlines()[0].split("Error: ", 1)[-1]
-            raise BertqlError(f"cannot read {file.name}: {cause}", "Check that every row is whole.") from error
-
-
-def _find_header(file: SourceFile, column: str) -> _Header:
-    """The first line that names the text column. Titles above it are passed over."""
-    first = ""
-    with file.open() as stream:
-        for number, line in enumerate(islice(stream, _LINES_ABOVE_HEADER), 1):
-            first = first or line.strip()
-            for delimiter in "\t,;|":
-                names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-                keys = [_column_key(name) for name in names]
-                if _column_key(column) in keys:
-                    return _Header(number, delimiter, names, keys.index(_column_key(column)))
-    raise BertqlError(
-        f"{file.name} has no header with a column {column}; it starts with: {first[:80]}",
-        "Name the text column with COLUMN, or add a header line.",
-    )
-
-
-def _is_quoted(file: SourceFile, header: _Header) -> bool:
-    """Many programs write tabs with no quoting at all. Read as quoted, such a file fails, or its rows run together."""
-
-    def row_count(quoted: bool) -> int:
-        try:
-            return sum(1 for _ in _rows(file, header, quoted))
-        except BertqlError:
-            return -1
-
-    if header.delimiter != "\t":
-        return True
-    return row_count(True) >= (row_count(False) if len(header.names) > 1 else 0)
-
-
-def _rows(file: SourceFile, header: _Header, quoted: bool) -> Iterator[list[str]]:
-    """Blank rows are left out, except in a single column, where they are blank lines of text."""
-    width, line = len(header.names), header.line + 1
-    with file.open() as stream:
-        rows = csv.reader(
-            islice(stream, header.line, None),
-            delimiter=header.delimiter,
-            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-            skipinitialspace=True,
-            strict=True,
-        )
-        try:
-            for row in rows:
-                if any(map(str.strip, row)) or width == 1:
-                    if len(row or [""]) < width or any(map(str.strip, row[width:])):
-                        raise csv.Error(f"{len(row)} fields where the header has {width}")
-                    yield [field.strip(" ") for field in row[:width]] or [""]
-                line = header.line + rows.line_num + 1
-        except csv.Error as error:
-            raise BertqlError(
-                f"{file.name}, line {line}: {error}",
-                "Put a field in double quotes if it holds the separator, and double the quotes inside it.",
-            ) from error

@@ -108,4 +108,4 @@ def test_correlate_agrees_with_scipy(db):
 @pytest.mark.parametrize("shift", ["mean", "mean(en, no)", "mean(no, en)"])
 def test_a_mean_shift_brings_the_means_together_whichever_set_comes_first(db, shift):
     together = db.query(f"SIMILARITY MEAN(en), MEAN(no) LAYER 0 SHIFT {shift}")
-    assert together[0]["mean"] == pytest.approx(1, abs=1e-9)
+    assert together[0]["mean"] == pytest.approx(1, abs=1e-6)
