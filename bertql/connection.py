@@ -66,8 +66,7 @@ class Connection:
             started = time.perf_counter()
             with _explained(script), pointing_at(command.span):
                 outcome = execute(command, self._session)
-            statement = script[command.span.start : command.span.end]
-            yield replace(outcome, statement=statement, seconds=time.perf_counter() - started)
+            yield replace(outcome, seconds=time.perf_counter() - started)
 
     def register(self, name: str, table: Any) -> None:
         """Make a data frame or an Arrow table a table of this connection."""

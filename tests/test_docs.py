@@ -38,7 +38,7 @@ def stand_in(monkeypatch):
 def run_examples(db, page):
     outcomes = [outcome for block in blocks(page, "sql") for outcome in db.run(block)]
     assert outcomes
-    assert [outcome.statement for outcome in outcomes if outcome.result is not None and not len(outcome.result)] == []
+    assert all(len(outcome.result) for outcome in outcomes if outcome.result is not None)
 
 
 def test_the_reference_and_the_readme(stand_in, demo_files):

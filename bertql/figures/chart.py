@@ -59,26 +59,26 @@ def check(chart: Chart) -> None:
     """Refuse a chart whose columns cannot play their parts."""
     table = chart.table
     if not table.num_rows:
-        raise BertqlError("There is nothing to plot: the table has no rows.", "Check the query's filters.")
+        raise BertqlError("there is nothing to plot: the table has no rows", "Check the query's filters.")
     if not chart.ys:
-        raise BertqlError("A plot needs a column of values.", "Write PLOT table y BY x.")
+        raise BertqlError("a plot needs a column of values", "Write PLOT table y BY x.")
     if chart.kind == "heatmap" and (len(chart.ys) != 1 or not chart.series):
         raise BertqlError(
-            "A heatmap takes one column of values, and two after BY.",
+            "a heatmap takes one column of values, and two after BY",
             "Write PLOT table value BY column, row AS heatmap.",
         )
     for name in (*chart.ys, chart.x, *chart.series, *chart.sweeps):
         if table.column_names.count(name) > 1:
-            raise BertqlError(f"The table has several columns named {name}.", "Rename them with AS in SQL.")
+            raise BertqlError(f"the table has several columns named {name}", "Rename them with AS in SQL.")
         if chart.ys.count(name) > 1 or chart.series.count(name) > 1:
-            raise BertqlError(f"The plot names {name} twice.", "Name it once.")
+            raise BertqlError(f"the plot names {name} twice", "Name it once.")
         if pa.types.is_nested(table[name].type):
-            raise BertqlError(f"Column {name} holds lists or structs.", "Select one element in SQL, and plot that.")
+            raise BertqlError(f"column {name} holds lists or structs", "Select one element in SQL, and plot that.")
     for y in chart.ys:
         if not is_numeric(table[y].type) and not pa.types.is_null(table[y].type):
             numeric = [field.name for field in table.schema if is_numeric(field.type)]
             hint = f"Before BY, name {listed(numeric, 'or')}." if numeric else "Count or cast in SQL first."
-            raise BertqlError(f"Column {y} is not numeric, so it cannot be plotted.", hint)
+            raise BertqlError(f"column {y} is not numeric, so it cannot be plotted", hint)
 
 
 def is_numeric(type_: pa.DataType) -> bool:
@@ -92,7 +92,7 @@ def _resolve(table: pa.Table, name: str) -> str:
     for column in columns:
         if column.lower() == name.lower():
             return column
-    raise BertqlError(f"The table has no column {name}.", suggest(name, columns, f"It has {listed(columns)}."))
+    raise BertqlError(f"the table has no column {name}", suggest(name, columns, f"It has {listed(columns)}."))
 
 
 def _natural_kind(chart: Chart) -> Kind:

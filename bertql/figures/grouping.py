@@ -120,7 +120,7 @@ def _points(chart: Chart) -> _Points:
     values = {y: column for y in chart.ys if not np.isnan(column := numbers(table[y])).all()}
     if not values:
         raise BertqlError(
-            f"There is nothing to plot: no row has both {chart.x} and {listed(chart.ys, 'or')}.",
+            f"there is nothing to plot: no row has both {chart.x} and {listed(chart.ys, 'or')}",
             "Look for NULL or NaN in the table.",
         )
     y = np.column_stack(list(values.values())).ravel()
@@ -194,11 +194,11 @@ def _refuse_repeats(chart: Chart, points: _Points, ordered_rows: Indices) -> Non
     if repeats.size:
         place = value_text(points.table[chart.x][int(repeats[0])].as_py())
         raise BertqlError(
-            f"A {chart.kind} has several rows for {chart.x} {place}.",
+            f"a {chart.kind} has several rows for {chart.x} {place}",
             "Add a series after BY that tells them apart, aggregate in SQL, or use AS violin or AS scatter.",
         )
 
 
 def _limit(count: int, most: int, what: str, remedy: str) -> None:
     if count > most:
-        raise BertqlError(f"The plot needs {count:,} {what}, and the most is {most}.", remedy)
+        raise BertqlError(f"the plot needs {count:,} {what}, and the most is {most}", remedy)

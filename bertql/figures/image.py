@@ -79,7 +79,7 @@ def draw(chart: Chart) -> Figure:
 def save(chart: Chart, path: Path) -> None:
     suffix = path.suffix.lower()
     if suffix not in IMAGE_SUFFIXES:
-        raise BertqlError(f"Cannot write a figure as {path.name}.", f"End the name in {listed(IMAGE_SUFFIXES, 'or')}.")
+        raise BertqlError(f"cannot write a figure as {path.name}", f"End the name in {listed(IMAGE_SUFFIXES, 'or')}.")
     figure = draw(chart)
     # The salt is random by default, and publishers refuse the default font type.
     with matplotlib.rc_context({"svg.hashsalt": "bertql", "pdf.fonttype": 42}), replacing(path) as draft:

@@ -38,7 +38,7 @@ def render(chart: Chart, width: int, color: bool) -> str:
 def _symbols(grouping: Grouping) -> Symbols:
     styles = sorted({(series.color, series.pattern) for series in grouping.series})
     if len(styles) > len(SYMBOLS):
-        raise BertqlError(f"The plot has {len(styles)} series, and the terminal can show {len(SYMBOLS)}.", USE_A_FILE)
+        raise BertqlError(f"the plot has {len(styles)} series, and the terminal can show {len(SYMBOLS)}", USE_A_FILE)
     return dict(zip(styles, SYMBOLS, strict=False))
 
 

@@ -76,7 +76,7 @@ def heatmap(grouping: Grouping, panel: Panel, width: int, ink: Ink) -> list[str]
     room = (width - margin - 1) // len(ticks)
     if room < 1:
         raise BertqlError(
-            f"The terminal is too narrow for a heatmap of {len(ticks)} columns.",
+            f"the terminal is too narrow for a heatmap of {len(ticks)} columns",
             USE_A_FILE,
         )
     needed = len(_number(grouping, high)) + 1

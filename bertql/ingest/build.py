@@ -80,7 +80,9 @@ class Builder:
             shards = self.store.workspace(self.slot) / "shards"
             shards.mkdir(parents=True)
             fingerprint = self.save_shards(shards)
-            if self.is_built(fingerprint):
+            if existing := self.already_built(fingerprint):
+                if self.build.aliases.keys() - self.store.catalog().aliases.keys():
+                    self.store.publish(existing, self.build.aliases)
                 self.reporter.say(f"{name}: already built from these inputs")
                 return
             collection = self._encode(shards, self.survey(shards), fingerprint)
@@ -130,12 +132,12 @@ class Builder:
         contexts = sum(pq.read_metadata(path).num_rows for path in saved(folder, "contexts"))
         return Survey(census, {"contexts": contexts, "corpus_tokens": tokens}, needed_contexts, needed, kept)
 
-    def is_built(self, fingerprint: str) -> bool:
+    def already_built(self, fingerprint: str) -> Collection | None:
         existing = self.store.catalog().find(self.build.name, self.build.model.name)
         if existing is None or existing.fingerprint == fingerprint:
-            return existing is not None
+            return existing
         if self.build.replace:
-            return False
+            return None
         wanted = json.loads(json.dumps(asdict(self.build.options)))
         changes = [name.replace("_", " ") for name, value in wanted.items() if existing.options.get(name) != value]
         changes += ["weights"] * (existing.model.revision != self.build.model.revision)

@@ -1,6 +1,7 @@
 """Where bertql ends and SQL begins. Leading words decide."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from bertql.language.grammar import expects_name, keywords
 from bertql.language.scanner import Token, end_of_group
@@ -68,6 +69,31 @@ def nested_queries(tokens: Sequence[Token]) -> Iterator[Sequence[Token]]:
         index += 1
 
 
+def outer_table_use(tokens: Sequence[Token], query: Sequence[Token]) -> Token | None:
+    """Where a nested query names one of the WITH tables that the SQL around it has defined by then."""
+    before = [token for token in tokens if token.end <= query[0].start]
+    defined = {
+        name.key
+        for index, (lead, name) in enumerate(pairwise(before))
+        if lead.key in ("WITH", "RECURSIVE", ",") and (body := _body_of_definition(before, index + 2)) is not None
+        if end_of_group(before, body) < len(before)
+    }
+    depth = 0
+    for previous, token, following in zip(query, query[1:], query[2:], strict=False):
+        depth += (previous.text == "(") - (previous.text == ")")
+        is_table = previous.key in ("USING", "PAIRS") or (depth > 1 and previous.key in ("FROM", "JOIN"))
+        if is_table and token.key in defined and following.text != ".":
+            return token
+    return None
+
+
+def _body_of_definition(tokens: Sequence[Token], index: int) -> int | None:
+    """Past `[(columns)] AS (`, if that is what follows."""
+    if index < len(tokens) and tokens[index].text == "(":
+        index = end_of_group(tokens, index + 1) + 1
+    return index + 2 if [token.key for token in tokens[index : index + 2]] == ["AS", "("] else None
+
+
 def _is_name(tokens: Sequence[Token], index: int, text_before: Sequence[str]) -> bool:
     """Whether this WHERE is a name. Only the parser can tell `TO where` from `(to WHERE …)`."""
     before = tokens[max(0, index - 1)]
@@ -89,7 +115,7 @@ def _starts_query(tokens: Sequence[Token], verbs: Sequence[str]) -> bool:
         return False
     second, third = tokens[1].key, tokens[-1]
     return not (
-        second in (")", "@", ":", "WHERE", "AS")
+        second in (")", "@", ":", "WHERE")
         or (second, third.kind) in ((".", "word"), ("SAMPLE", "number"), ("SAMPLE", "parameter"))
         or (second, third.key) == ("ONE", "PER")
     )

@@ -13,6 +13,7 @@ from bertql.errors import BertqlError, Span, suggest
 from bertql.language.scanner import Token
 from bertql.text import listed
 
+_SQL_STARTS = ("SELECT", "WITH", "CREATE", "EXPLAIN")
 _DESCRIPTIONS = {
     "NAME": "a name",
     "STRING": "a quoted string",
@@ -71,14 +72,9 @@ def syntax_error(error: UnexpectedInput, tokens: Sequence[Token]) -> BertqlError
     verb, key = tokens[0].key, found.key
     if found.text in "“”‘’«»":
         return BertqlError(f"{found.text} does not start a string", "Use straight quotes: \" or '.", found.span)
-    if (
-        can_end
-        and found.kind == "word"
-        and (key in keywords(lark_parser().parse_interactive("").accepts()))
-        and key != "PLOT"
-    ):
+    if can_end and key != "PLOT" and (key in _SQL_STARTS or key in lark_parser().parse_interactive("").accepts()):
         return BertqlError(f"{key} starts a new statement", "End the one before it with a semicolon.", found.span)
-    if can_end and key == "WHERE":
+    if key == "WHERE":
         hint = "Filter a set inside its parentheses, such as (en WHERE count > 5), or the result with SQL."
         return BertqlError(f"{verb} takes no WHERE clause", hint, found.span)
     if can_end and key in keywords():

@@ -7,9 +7,18 @@ from typing import Any
 from lark import UnexpectedInput
 
 from bertql.errors import BertqlError
-from bertql.language.boundaries import QUERY_VERBS, SQL_QUERY_WORDS, VERBS, mask_sql, nested_queries, starts_with
+from bertql.language.boundaries import (
+    QUERY_VERBS,
+    SQL_QUERY_WORDS,
+    VERBS,
+    mask_sql,
+    nested_queries,
+    outer_table_use,
+    starts_with,
+)
 from bertql.language.grammar import lark_parser, syntax_error
 from bertql.language.scanner import Token, check_parentheses, end_of_group, span_of, split_statements
+from bertql.language.sql_parameters import sql_parameters
 from bertql.language.syntax import Clause, Command, File, Sql, Value
 from bertql.language.tree import TreeBuilder, parameter
 from bertql.text import normalize
@@ -96,12 +105,12 @@ class _Parser:
         )
 
     def _sql(self, tokens: Sequence[Token]) -> Sql:
-        nested = tuple((span_of(query), self._subquery(query)) for query in nested_queries(tokens))
+        nested = []
+        for query in nested_queries(tokens):
+            if used := outer_table_use(tokens, query):
+                hint = f"Put its SELECT here in parentheses, or keep it first with INTO {used.text}."
+                raise BertqlError("a nested query runs first, so it cannot see a WITH table", hint, used.span)
+            nested.append((span_of(query), self._subquery(query)))
         own = tuple(token for token in tokens if not any(span.start <= token.start < span.end for span, _ in nested))
-        parameters = {
-            token.text[1:].lower(): parameter(self.parameters, token.text, token.span)
-            for token in own
-            if token.kind == "parameter"
-        }
         span = span_of(tokens)
-        return Sql(self.script[span.start : span.end], own, nested, parameters, span)
+        return Sql(self.script[span.start : span.end], own, tuple(nested), sql_parameters(own, self.parameters), span)

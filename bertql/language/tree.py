@@ -109,6 +109,11 @@ class TreeBuilder:
     def _build_subquery(self, span: Span, _token: str) -> Command:
         return self.read_masked("subquery", span.start)
 
+    def _build_plotted(self, span: Span, token: Any, part: str | None = None) -> syntax.Reference | Command:
+        if token.type == "SUBQUERY":
+            return self._build_subquery(span, token)
+        return syntax.Reference(self._build_name(span, token).value, part and part.lower(), None, span)
+
     def _build_columns(self, _span: Span, *names: Value) -> tuple[Value, ...]:
         return names
 
@@ -122,7 +127,9 @@ class TreeBuilder:
         return syntax.Shift(token.lower(), (), token.lower(), span)
 
     def _written(self, span: Span) -> str:
+        """As a label, so with the parameters' values."""
         name, parenthesis, arguments = self.script[span.start : span.end].partition("(")
+        arguments = re.sub(r"\$(\w+)", lambda used: str(self.parameters.get(used[1].lower(), used[0])), arguments)
         return name.strip().lower() + parenthesis + " ".join(arguments.split())
 
     def _span(self, tree: Tree) -> Span:

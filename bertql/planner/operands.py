@@ -23,7 +23,7 @@ _BRACKETS = re.compile(r"\[\[|\[|\](?=(?:\]\])*+(?!\]))|\]\]")
 def bind(operand: syntax.Operand, scope: Scope) -> VectorSet:
     match operand:
         case syntax.Reference():
-            return _bind_reference(operand, scope)
+            return _bind_reference(operand, scope, f' A word goes in quotes: collection:"{operand.name}"')
         case syntax.Text():
             return _bind_text(operand, scope)
         case syntax.Selection():
@@ -86,8 +86,8 @@ def marked_span(text: str, span: Span) -> tuple[str, tuple[int, int] | None]:
     return plain, (start, start + len(marked.strip()))
 
 
-def _bind_reference(reference: syntax.Reference, scope: Scope) -> StoredSet:
-    collection, part = scope.part(reference)
+def _bind_reference(reference: syntax.Reference, scope: Scope, aside: str = "") -> StoredSet:
+    collection, part = scope.part(reference, aside=aside)
     if part == "contexts":
         raise BertqlError("contexts have no vectors", f"Write {collection.name}.tokens.", reference.span)
     if not collection.counts[part]:

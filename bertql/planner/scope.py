@@ -68,7 +68,7 @@ class Scope:
     def find_collection(self, reference: Reference) -> Collection | None:
         return self.catalog.find(reference.name, self.model_of(reference))
 
-    def collection(self, reference: Reference) -> Collection:
+    def collection(self, reference: Reference, aside: str = "") -> Collection:
         if found := self.find_collection(reference):
             return found
         name, model = reference.name, self.model_of(reference)
@@ -81,11 +81,11 @@ class Scope:
         if name in self.session.store.results() or name in self.session.registered:
             hint = f"A table has no vectors. Filter a set by it: (en WHERE word IN (SELECT word FROM {name}))"
         elif names:
-            hint = suggest(name, names) or f"The collections are {listed(names)}."
+            hint = suggest(name, names) or f"The collections are {listed(names)}.{aside}"
         raise BertqlError(f"there is no collection {name}", hint, reference.span)
 
-    def part(self, reference: Reference, default: str = "words") -> tuple[Collection, str]:
-        collection, part = self.collection(reference), reference.part or default
+    def part(self, reference: Reference, default: str = "words", aside: str = "") -> tuple[Collection, str]:
+        collection, part = self.collection(reference, aside), reference.part or default
         if part not in PARTS or part not in collection.tables:
             available = [f"{collection.name}.{kind}" for kind in PARTS if kind in collection.tables]
             hint = f"It has {listed(available)}."

@@ -92,10 +92,13 @@ class Session:
         if not re.fullmatch(r"[^\W\d]\w*", name) or name == "_":
             raise BertqlError(f"{name!r} cannot name a table", "Use letters, digits and underscores.")
         try:
-            self.registered[name.lower()] = pa.table(table)
+            rows = pa.table(table)
         except (TypeError, ValueError, pa.ArrowException) as error:
             hint = "Pass a data frame, an Arrow table or a dict of columns, with one type in each column."
             raise BertqlError(f"cannot register {name}: {error}", hint) from error
+        self.registered[name.lower()] = rows.drop_columns(
+            [c for c in rows.column_names if c.startswith("__index_level_")]
+        )
 
     def close(self) -> None:
         if (engine := vars(self).pop("engine", None)) is not None:

@@ -85,7 +85,10 @@ def bind_shift(shift: syntax.Shift, sets: Sequence[VectorSet], scope: Scope) -> 
 def _between_sets(shift: syntax.Shift, sets: Sequence[VectorSet], scope: Scope) -> Shift:
     if len(sets) < 2:
         raise BertqlError("this shift would do nothing: there is only one set", "Use SHIFT center.", shift.span)
-    source, target = (MeanOf("", shift.span, bind(operand, scope)) for operand in shift.arguments)
+    one, other = (bind(operand, scope) for operand in shift.arguments)
+    if isinstance(one, StoredSet) and isinstance(other, StoredSet) and one.identity == other.identity:
+        raise BertqlError("this shift would do nothing: the two sets are the same", "Name two sets.", shift.span)
+    source, target = MeanOf("", shift.span, one), MeanOf("", shift.span, other)
     # The first set stays put. If it is the one to be moved, the others go the opposite way, and not further off.
     if source.leaves[0].home is sets[0].leaves[0].home is not target.leaves[0].home:
         source, target = target, source

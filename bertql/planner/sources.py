@@ -6,10 +6,11 @@ import pyarrow as pa
 
 from bertql.corpus.paths import SourceFile, find_files
 from bertql.errors import BertqlError, pointing_at, suggest
+from bertql.figures.chart import SWEEP_COLUMNS
 from bertql.language.syntax import Clause, Command, File, Reference, Selection, Source
 from bertql.planner.operands import bind_stored
 from bertql.planner.scope import Scope
-from bertql.planner.sql import named_table
+from bertql.planner.sql import named_table, table_kind, table_names
 from bertql.store.catalog import Collection
 
 
@@ -18,19 +19,22 @@ def files_of(file: File) -> list[SourceFile]:
         return find_files(file.path, file.encoding)
 
 
+def names_a_table(reference: Reference, scope: Scope) -> bool:
+    """Where either may stand, a table comes before a collection of the same name."""
+    return reference.part is None and reference.model is None and table_kind(reference.name, scope) is not None
+
+
 def table_of(source: Reference | Selection | Command, scope: Scope, default_part: str = "words") -> pa.Table:
     if isinstance(source, Command):
         return scope.table_of(source)
     if isinstance(source, Selection):
         return bind_stored(source, scope).rows
-    if source.part is None and source.model is None:
+    if names_a_table(source, scope):
         with pointing_at(source.span):
-            if (table := named_table(source.name, scope)) is not None:
-                return table
-        if not any(collection.name == source.name for collection in scope.catalog.collections):
-            names = [*scope.session.store.results(), *scope.session.registered]
-            hint = suggest(source.name, names, "A file's name goes in quotes.")
-            raise BertqlError(f"there is no table {source.name}", hint, source.span)
+            return named_table(source.name, scope)
+    if source.part is None and not any(collection.name == source.name for collection in scope.catalog.collections):
+        hint = suggest(source.name, table_names(scope), "A file's name goes in quotes.")
+        raise BertqlError(f"there is no table {source.name}", hint, source.span)
     collection, part = scope.part(source, default_part)
     return scope.session.rows(collection.tables[part])
 
@@ -39,7 +43,10 @@ def pairs_of(source: Source, reversed_: Clause | None, scope: Scope) -> pa.Table
     from bertql.corpus.pairs import pairs_from_table, read_pairs
 
     with pointing_at(source.span):
-        pairs = read_pairs(files_of(source)) if isinstance(source, File) else pairs_from_table(table_of(source, scope))
+        if isinstance(source, File):
+            pairs = read_pairs(files_of(source))
+        else:
+            pairs = pairs_from_table(_without_sweep(table_of(source, scope)))
     return pairs.select(["target", "source", "score"]).rename_columns(pairs.column_names) if reversed_ else pairs
 
 
@@ -65,6 +72,13 @@ def lexicon_of(command: Command, collection: Collection) -> dict[str, list[tuple
 
 def cased(words: Iterable[str], collection: Collection) -> list[str]:
     return [word.lower() for word in words] if collection.lowercases else list(words)
+
+
+def _without_sweep(table: pa.Table) -> pa.Table:
+    """A query's result starts with its model, layer, shift and metric, which are not its words."""
+    if table.column_names[:1] != ["model"] or table.num_columns < 3:
+        return table
+    return table.drop_columns([name for name in table.column_names if name in SWEEP_COLUMNS])
 
 
 def required(command: Command, clause: str, example: str) -> Clause:

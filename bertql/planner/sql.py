@@ -1,6 +1,6 @@
 """Users' SQL, run over the store's tables and over the bertql queries nested in it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from bertql.errors import BertqlError, pointing_at
+from bertql.language.scanner import Token
 from bertql.language.syntax import Sql
 from bertql.planner.scope import PARTS, Scope
 from bertql.text import normalize
@@ -37,6 +38,11 @@ class BoundSql:
         with self._running(prefix + self.text, {}) as relation:
             return None if relation is None else relation.to_arrow_table()
 
+    def keep_nested(self) -> None:
+        """For a view, which reads the nested queries' rows after this statement has ended."""
+        self.engine.keep(self._nested)
+        self._nested = {}
+
     def batches(self) -> Iterator[pa.RecordBatch]:
         with self._running(self.text, {}) as relation:
             return iter(()) if relation is None else self.engine.batches(relation)
@@ -51,10 +57,9 @@ class BoundSql:
     @contextmanager
     def _running(self, text: str, tables: Mapping[str, pa.Table]) -> Iterator["DuckDBPyRelation | None"]:
         from bertql.sql.engine import translating
-        from bertql.sql.messages import sql_error
 
         tokens, scope = self.sql.tokens, self.scope
-        with pointing_at(self.sql.span), translating(lambda report: sql_error(report, tokens, table_names(scope))):
+        with pointing_at(self.sql.span), translating(lambda report: _explained(report, tokens, scope)):
             self.engine.show_views(_views(scope), {normalize(token.unquoted).lower() for token in tokens})
             with self.engine.holding(self._nested | dict(tables)):
                 yield self.engine.relation(text, self.sql.parameters)
@@ -64,19 +69,32 @@ def table_names(scope: Scope) -> list[str]:
     return [name if schema == "main" else f"{schema}.{name}" for schema, name in _views(scope)]
 
 
-def named_table(name: str, scope: Scope) -> pa.Table | None:
-    """The last result, a registered or stored one, or a temporary table."""
-    from bertql.sql.engine import quote
-    from bertql.sql.messages import NO_LAST_RESULT
-
+def table_kind(name: str, scope: Scope) -> str | None:
+    """What a plain name means, if anything. The first of these kinds hides the later ones."""
     session = scope.session
-    if name == "_" and session.last is None:
-        raise BertqlError(*NO_LAST_RESULT)
-    views = _views(scope)
-    if ("main", name) not in views and name not in session.engine.temporary_tables():
-        return None
-    session.engine.show_views(views, {name})
-    return session.engine.table(f"FROM {quote(name)}")
+    if name in session.engine.temporary_tables():
+        return "temporary"
+    if name in session.registered:
+        return "registered"
+    if name in session.store.results():
+        return "stored"
+    return "last" if name == "_" else None
+
+
+def named_table(name: str, scope: Scope) -> pa.Table:
+    from bertql.sql.engine import quote, translating
+
+    with translating():
+        scope.session.engine.show_views(_views(scope), {name})
+        return scope.session.engine.table(f"FROM {quote(name)}")
+
+
+def _explained(report: str, tokens: Sequence[Token], scope: Scope) -> BertqlError:
+    from bertql.sql.messages import sql_error
+
+    names = [name for name in table_names(scope) if name != "_"]
+    place = f"Under {scope.label(scope.model)}, {scope.session.store.path}"
+    return sql_error(report, tokens, names, place if scope.catalog.collections else str(scope.session.store.path))
 
 
 def _views(scope: Scope) -> dict[tuple[str, str], tuple[object, Callable[[], Any]]]:
@@ -91,7 +109,7 @@ def _views(scope: Scope) -> dict[tuple[str, str], tuple[object, Callable[[], Any
         status = path.stat()
         views["main", name] = ((status.st_ino, status.st_mtime_ns), partial(_stored_result, path))
     for name, table in (session.registered | ({} if session.last is None else {"_": session.last})).items():
-        views["main", name] = (id(table), partial(_for_duckdb, table))
+        views["main", name] = ((id(table), table), partial(_for_duckdb, table))
     return views
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from bertql.errors import BertqlError
-from bertql.figures.chart import IMAGE_SUFFIXES, is_numeric
+from bertql.figures.chart import IMAGE_SUFFIXES, SWEEP_COLUMNS, is_numeric
 from bertql.files import replacing
 from bertql.results.formats import write_table
 from bertql.results.values import distinct_names
@@ -96,6 +96,10 @@ def _matrix(table: pa.Table, suffix: str) -> "np.ndarray":
     import pyarrow.compute as pc
 
     vectors = _column(table, "vector", suffix)
+    for name in SWEEP_COLUMNS:
+        if name in table.column_names and pc.count_distinct(table[name]).as_py() > 1:
+            hint = "Write a file for each, or one .parquet file."
+            raise BertqlError(f"a {suffix} file cannot say which {name} a vector is from", hint)
     is_list = isinstance(vectors.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
     if not (is_list and is_numeric(vectors.type.value_type)):
         raise BertqlError(f"the column vector holds {vectors.type}, not lists of numbers", "Get vectors with VECTORS.")

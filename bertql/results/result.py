@@ -34,7 +34,12 @@ class Result:
         return self.table
 
     def df(self) -> "pandas.DataFrame":
-        return self.table.to_pandas()
+        """SQL's decimals, such as the sum of integers, become NumPy numbers."""
+        kinds = [
+            (pa.float64() if kind.scale else pa.int64()) if pa.types.is_decimal(kind) else kind
+            for kind in self.table.schema.types
+        ]
+        return self.table.cast(pa.schema(zip(self.columns, kinds, strict=True))).to_pandas()
 
     def chart(self) -> Chart:
         if self.make_chart is None:
@@ -56,8 +61,12 @@ class Result:
     def __len__(self) -> int:
         return self.table.num_rows
 
-    def __getitem__(self, row: int) -> dict[str, Any]:
-        return self.table.slice(range(len(self))[row], 1).to_pylist()[0]
+    def __getitem__(self, key: int | slice | str) -> Any:
+        """A row, a list of rows, or a column's values."""
+        if isinstance(key, str):
+            return self.table[key].to_pylist()
+        rows = range(len(self))[key]
+        return self.table.slice(rows, 1).to_pylist()[0] if isinstance(rows, int) else [self[row] for row in rows]
 
     def __repr__(self) -> str:
         from bertql.results.display import as_text
@@ -72,5 +81,4 @@ class Outcome:
     result: Result | None = None
     drawing: Chart | None = None  # PLOT without a file
     shown: bool = True  # false when the result was sent elsewhere: INTO a file, or CREATE TABLE
-    statement: str = ""
     seconds: float = 0.0

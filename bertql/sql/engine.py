@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -75,13 +75,18 @@ class Engine:
     def fresh_name(self) -> str:
         return f"bertql_{next(self._numbers)}"
 
+    def keep(self, tables: Mapping[str, pa.Table]) -> None:
+        for name, table in tables.items():
+            self._connection.register(name, table)
+
     @contextmanager
     def holding(self, tables: Mapping[str, Any]) -> Iterator[None]:
-        with ExitStack() as registered:
-            for name, table in tables.items():
-                self._connection.register(name, table)
-                registered.callback(self._connection.unregister, name)
+        self.keep(tables)
+        try:
             yield
+        finally:
+            for name in tables:
+                self._connection.unregister(name)
 
     def show_views(self, views: Mapping[tuple[str, str], tuple[object, Callable[[], Any]]], words: Set[str]) -> None:
         """Bring the (schema, name) views up to date. Each has a version, and a source to open on first mention."""

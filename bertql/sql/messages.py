@@ -9,13 +9,14 @@ from bertql.language.grammar import keywords
 from bertql.language.scanner import Token
 from bertql.text import listed
 
-NO_LAST_RESULT = ("_ is the last result, and there is none yet", "Run a query first.")
 _STATEMENT_WORDS = sorted({*VERBS, *SQL_QUERY_WORDS, "EXPLAIN", "CREATE", "COPY", "DROP"})
 _NAMED = re.compile(r'(?:with name|column named|column) "?([^\s"!]+)|near "([^"]+)"')
 
 
-def sql_error(report: str, tokens: Sequence[Token] = (), tables: Sequence[str] = ()) -> BertqlError:
-    """`tokens` are those of the user's SQL, and `tables` the names that it could have meant."""
+def sql_error(
+    report: str, tokens: Sequence[Token] = (), tables: Sequence[str] = (), place: str = "The store"
+) -> BertqlError:
+    """`tokens` are those of the user's SQL, and `tables` the names in `place` that it could have meant."""
     first, *rest = report.split("\n\nLINE ")[0].strip().splitlines()
     message, hint = re.sub(r"^[\w ]+ Error: ", "", first), "\n".join(filter(None, rest[:4])) or None
     named = _NAMED.search(message)
@@ -24,17 +25,13 @@ def sql_error(report: str, tokens: Sequence[Token] = (), tables: Sequence[str] =
     culprit = None if index is None else tokens[index]
 
     if message.startswith("Table with name _ "):
-        message, hint = NO_LAST_RESULT
+        message, hint = "_ is the last result, and there is none yet", "Run a query first."
     elif message.startswith("Table with name"):
-        message = f"there is no table {name}"
-        choices = (
-            f"The tables are {listed(tables)}." if tables else "This store is empty. Build a collection with INGEST."
-        )
-        hint = (
-            f"Name one of its tables, such as {name}.words."
-            if f"{name}.words" in tables
-            else suggest(name, tables, choices)
-        )
+        if index is not None and index > 1 and tokens[index - 1].text == ".":
+            name = f"{tokens[index - 2].unquoted}.{name}"
+        message, hint = f"there is no table {name}", _table_hint(name, tables, place)
+    elif message.startswith("Referenced column") and culprit is not None and culprit.kind == "quoted":
+        hint = f"In SQL, double quotes name a column. A string takes single ones: '{culprit.unquoted}'"
     elif "base table" in message or re.search(r"is not an? table", message):
         message, hint = "stored tables are not edited in place", "Store the changed rows with: SELECT … INTO name"
     elif first.startswith("Parser Error") and tokens:
@@ -42,6 +39,12 @@ def sql_error(report: str, tokens: Sequence[Token] = (), tables: Sequence[str] =
         if index is not None and index <= 1 and tokens[0].key not in _STATEMENT_WORDS and hint.startswith("Did you"):
             message, culprit = f"{tokens[0].text} does not start a statement", tokens[0]
     return BertqlError(message, hint, culprit.span if culprit else None)
+
+
+def _table_hint(name: str, tables: Sequence[str], place: str) -> str:
+    if own := [table for table in tables if table.startswith(name.partition(".")[0] + ".")]:
+        return f"Name one of the collection's tables: {listed(own, 'or')}."
+    return suggest(name, tables) or f"{place} has {listed(tables) if tables else 'no tables. Build some with INGEST'}."
 
 
 def _culprit(tokens: Sequence[Token], name: str, report: str) -> int | None:
@@ -68,8 +71,13 @@ def _syntax_hint(tokens: Sequence[Token], index: int | None, tables: Sequence[st
             return f'In SQL, {token.key} is a keyword. Quote the name: "{token.text.lower()}".words'
     if index <= 1 and tokens[0].key not in _STATEMENT_WORDS and (close := suggest(tokens[0].text, _STATEMENT_WORDS)):
         return close
-    if tokens[index].key in VERBS:
-        return "End the statement before it with a semicolon, or put the query in parentheses after FROM."
+    nearby = [token.key for token in tokens[max(0, index - 1) : index + 1]]
+    if "@" in nearby:
+        return "SQL sees the current model's tables. Switch with USE MODEL, or read FROM (VECTORS name@model)."
+    if "INTO" in nearby:
+        return "INTO name goes last in SQL. To draw the result, go on with: PLOT name y BY x"
+    if any(key in VERBS for key in nearby):
+        return "Put a query in parentheses after FROM. If it is a new statement, end the one before with a semicolon."
     if tokens[0].key not in _STATEMENT_WORDS and tokens[index].key in keywords():
         return "A WHERE condition runs to the end, so the other clauses go before it."
     return None

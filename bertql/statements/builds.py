@@ -21,7 +21,7 @@ from bertql.models import ModelInfo
 from bertql.planner.layers import choose_layers
 from bertql.planner.operands import at_least_one, bind_stored
 from bertql.planner.scope import Scope
-from bertql.planner.sources import files_of, lexicon_of, required, table_of, words_of
+from bertql.planner.sources import files_of, lexicon_of, names_a_table, required, table_of, words_of
 from bertql.planner.sql import BoundSql
 from bertql.statements.outputs import check_name
 
@@ -77,11 +77,9 @@ def _ingest(command: Command, scope: Scope) -> Build:
 
 def _isolate(command: Command, scope: Scope) -> Build:
     source = command.operands[1]
-    is_set = isinstance(source, Selection) or (
-        isinstance(source, Reference) and scope.find_collection(source) is not None
-    )
+    is_collection = isinstance(source, Reference) and scope.find_collection(source) and not names_a_table(source, scope)
     counts, case = None, "lower"
-    if is_set:
+    if is_collection or isinstance(source, Selection):
         found = bind_stored(source, scope)
         rows, case = found.rows, found.home.options["case"]
         rows = rows.group_by("word", use_threads=False).aggregate(

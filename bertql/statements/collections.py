@@ -1,8 +1,10 @@
 """USE MODEL, SHOW and DROP COLLECTION."""
 
+from dataclasses import replace
+
 import pyarrow as pa
 
-from bertql.errors import pointing_at
+from bertql.errors import BertqlError, pointing_at
 from bertql.language.syntax import Command, File
 from bertql.models import ModelName
 from bertql.planner.layers import describe_layers
@@ -27,8 +29,8 @@ def use_model(command: Command, scope: Scope) -> None:
         session.model = scope.named_model(written)
         return
     with pointing_at(written.span):
-        model = ModelName.written_as(written.path, random="random" in command.clauses)
-    session.model = scope.aliases.get(written.path.lower(), model) if not command.clauses else model
+        model = scope.aliases.get(written.path.lower()) or ModelName.written_as(written.path)
+    session.model = model = replace(model, random=model.random or "random" in command.clauses)
     if alias := command.value("alias"):
         session.aliases.pop(alias, None)  # the latest alias is the one that results show
         session.aliases[alias] = model
@@ -37,6 +39,9 @@ def use_model(command: Command, scope: Scope) -> None:
 def drop_collection(command: Command, scope: Scope) -> None:
     """Also removes what an interrupted build of that name left behind."""
     reference, store = command.operands[0], scope.session.store
+    if reference.part is not None:
+        hint = f"To remove all its tables, write: DROP COLLECTION {reference.name}"
+        raise BertqlError("a collection is dropped whole", hint, reference.span)
     store.require_writable()
     slot = slot_of(reference.name, scope.model_of(reference))
     if scope.find_collection(reference) is None and not any(store.workspace(slot).glob("*")):

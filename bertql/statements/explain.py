@@ -14,6 +14,7 @@ from bertql.planner.scope import Scope
 from bertql.planner.sets import EncodedSet, StoredSet
 from bertql.planner.sql import BoundSql
 from bertql.results.result import Result
+from bertql.statements.outputs import bind_plot, is_needed
 
 Steps = Iterator[tuple[str, str]]
 _BUILDS = ("ingest", "isolate", "corrupt")
@@ -38,6 +39,13 @@ def explain(command: Command, scope: Scope) -> Result:
 
 def _steps(command: Command, scope: Scope) -> Steps:
     try:
+        if command.verb == "plot_table":
+            bind_plot(command, scope)
+        elif not is_needed(command, scope):
+            yield "create", "nothing to do: the table exists"
+            return
+        if command.verb == "drop_collection" and "if_exists" not in command.clauses:
+            scope.collection(command.operands[0])
         if command.verb in sweep.ANALYSES:
             yield from _query_steps(command, scope)
         elif command.verb in _BUILDS:
@@ -100,7 +108,7 @@ def _build_steps(command: Command, scope: Scope) -> Steps:
 
     builder = builder_for(command, scope)
     with tempfile.TemporaryDirectory(prefix="bertql-") as folder:
-        if builder.is_built(builder.save_shards(Path(folder))):
+        if builder.already_built(builder.save_shards(Path(folder))):
             yield "build", "nothing to do: it is already built from these inputs"
             return
         survey = builder.survey(Path(folder))

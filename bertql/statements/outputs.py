@@ -8,6 +8,7 @@ from bertql.figures.chart import IMAGE_SUFFIXES, Chart, chart_of
 from bertql.language.syntax import Command, File, Value
 from bertql.planner.scope import Scope
 from bertql.planner.sources import table_of
+from bertql.planner.sql import table_kind
 from bertql.results.result import Outcome, Result
 from bertql.text import listed
 
@@ -28,10 +29,11 @@ def is_needed(command: Command, scope: Scope) -> bool:
             if target.encoding is not None:
                 raise BertqlError("results are always written as UTF-8", "Leave ENCODING out.")
             check_target(target.path)
+            scope.session.store.guard(Path(target.path))
             return True
         check_name(target)
         scope.session.store.require_writable()
-        if target.value in (*scope.session.registered, *scope.session.engine.temporary_tables()):
+        if table_kind(target.value, scope) not in (None, "stored"):
             raise BertqlError(
                 f"{target.value} is a temporary table, which would hide the result", "Choose another name."
             )
@@ -42,16 +44,16 @@ def deliver(command: Command, result: Result, scope: Scope) -> Outcome:
     """The table is kept before the figure is drawn, so a figure that fails loses nothing."""
     shown = "create" not in command.clauses
     if into := command.clauses.get("into"):
+        from bertql.results.export import export
+
         target = into.arguments[0]
         with pointing_at(into.span):
             if isinstance(target, File):
-                from bertql.results.export import export
-
                 export(result.table, target.path)
-                scope.session.reporter.say(f"wrote {len(result):,} rows to {target.path}")
+                scope.session.reporter.say(f"wrote {target.path}")
                 shown = False
             else:
-                scope.session.store.save_result(target.value, result.table)
+                export(result.table, str(scope.session.store.new_result_path(target.value)))
     if plot := command.clauses.get("plot"):
         with pointing_at(plot.span):
             return Outcome(
@@ -61,6 +63,10 @@ def deliver(command: Command, result: Result, scope: Scope) -> Outcome:
 
 
 def plot_table(command: Command, scope: Scope) -> Outcome:
+    return Outcome(drawing=_drawn(*bind_plot(command, scope), scope))
+
+
+def bind_plot(command: Command, scope: Scope) -> tuple[Chart, str | None]:
     source, ys, (x, *series) = command.operands
     path = None
     if into := command.clauses.get("into"):
@@ -69,8 +75,8 @@ def plot_table(command: Command, scope: Scope) -> Outcome:
         path = into.arguments[0].path
         _check_image(path, into.span)
     table = table_of(source, scope)
-    chart = chart_of(table, [y.value for y in ys], x.value, [name.value for name in series], command.value("kind"))
-    return Outcome(drawing=_drawn(chart, path, scope))
+    with pointing_at(Span(ys[0].span.start, [x, *series][-1].span.end)):
+        return chart_of(table, [y.value for y in ys], x.value, [s.value for s in series], command.value("kind")), path
 
 
 def check_name(name: Value) -> None:

@@ -3,14 +3,13 @@
 import pyarrow as pa
 
 from bertql.analyses import sweep
-from bertql.errors import AssertionFailed, BertqlError
-from bertql.language.syntax import Command, Sql
+from bertql.errors import AssertionFailed
+from bertql.language.syntax import Command
 from bertql.planner.scope import Scope
 from bertql.planner.sources import pairs_of
-from bertql.planner.sql import BoundSql, table_names
 from bertql.results.result import Result
 from bertql.statements.collections import SHOW
-from bertql.text import normalize
+from bertql.statements.sql import run_sql
 
 
 def run_query(command: Command, scope: Scope) -> Result | None:
@@ -18,7 +17,7 @@ def run_query(command: Command, scope: Scope) -> Result | None:
         return sweep.run(sweep.plan(command, scope), scope)
     if command.verb == "read_pairs":
         return Result(pairs_of(command.operands[0], command.clauses.get("reversed"), scope))
-    table = SHOW[command.verb](command, scope) if command.verb in SHOW else _run_sql(command.operands[0], scope)
+    table = SHOW[command.verb](command, scope) if command.verb in SHOW else run_sql(command.operands[0], scope)
     return None if table is None else Result(_with_distinct_names(table))
 
 
@@ -36,43 +35,6 @@ def check_assertion(command: Command, scope: Scope) -> None:
             f"assertion failed: {message[0].value}", f"The query must give true, but {found}.", query.span
         )
     raise AssertionFailed(f"assertion failed: {found}", "Run the query by itself to see its values.", query.span)
-
-
-def _run_sql(sql: Sql, scope: Scope) -> pa.Table | None:
-    keys = [token.key for token in sql.tokens[:5]]
-    created = keys[3:4] if keys[1:3] == ["OR", "REPLACE"] else keys[1:2]
-    if keys[0] == "CREATE" and created in (["TABLE"], ["VIEW"], ["SCHEMA"]):
-        raise BertqlError(
-            f"this {created[0].lower()} would vanish when the connection closes",
-            "Store a result with CREATE TABLE name AS …, or write CREATE TEMP TABLE or TEMP VIEW for one that may go.",
-            sql.span,
-        )
-    if keys[:2] == ["DROP", "TABLE"] and keys[2:-1] in ([], ["IF", "EXISTS"]) and len(sql.tokens) == len(keys):
-        name, session = normalize(sql.tokens[-1].unquoted).lower(), scope.session
-        if name not in session.engine.temporary_tables():
-            if session.registered.pop(name, None) is not None:
-                return None
-            if name in session.store.results():
-                session.store.drop_result(name)
-                return None
-    if keys in (["SHOW", "TABLES"], ["SHOW", "ALL", "TABLES"]):
-        return pa.table({"name": pa.array(table_names(scope) + scope.session.engine.temporary_tables(), pa.string())})
-    if keys[0] in ("DROP", "ALTER"):
-        _refuse_changing_stored(sql, scope)
-    return BoundSql(sql, scope).table()
-
-
-def _refuse_changing_stored(sql: Sql, scope: Scope) -> None:
-    """Stored things show in DuckDB as views, and changing a view would change nothing in the store."""
-    named = next((token for token in sql.tokens[2:] if token.key not in ("IF", "EXISTS")), None)
-    name = named.unquoted.lower() if named else ""
-    if name in scope.session.engine.temporary_tables():
-        return
-    if scope.catalog.find(name, scope.model):
-        raise BertqlError(f"{name} is a collection", f"Remove it with: DROP COLLECTION {name}", sql.span)
-    if name in scope.session.store.results():
-        hint = f"Store changed rows with SELECT … INTO {name}, or remove it with DROP TABLE {name}."
-        raise BertqlError("stored results are not edited in place", hint, sql.span)
 
 
 def _with_distinct_names(table: pa.Table) -> pa.Table:

@@ -15,8 +15,6 @@ from bertql.models import ModelName
 from bertql.store.catalog import Catalog, Collection
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from bertql.store.tables import Database
 
 CATALOG_FILE = "catalog.json"
@@ -78,13 +76,17 @@ class Store:
         return self.path / "builds" / slot
 
     def publish(self, collection: Collection, aliases: dict[str, ModelName]) -> None:
-        self._change_catalog(
-            lambda catalog: Catalog(
+        """An alias keeps its meaning for as long as its model has a collection."""
+
+        def with_collection(catalog: Catalog) -> Catalog:
+            settled = {alias: model for alias, model in catalog.aliases.items() if catalog.under(model)}
+            return Catalog(
                 (*(other for other in catalog.collections if other.slot != collection.slot), collection),
                 catalog.default_model if catalog.collections else collection.model.name,
-                catalog.aliases | aliases,
+                settled | {alias: model for alias, model in aliases.items() if alias not in settled},
             )
-        )
+
+        self._change_catalog(with_collection)
 
     def withdraw(self, slot: str) -> None:
         self._change_catalog(
@@ -95,12 +97,16 @@ class Store:
     def results(self) -> dict[str, Path]:
         return {path.stem: path for path in sorted((self.path / "results").glob("[!.]*.parquet"))}
 
-    def save_result(self, name: str, table: "pa.Table") -> None:
-        import pyarrow.parquet as pq
-
+    def new_result_path(self, name: str) -> Path:
+        """Where to rename a result's Parquet file to."""
         self._change_catalog(lambda catalog: catalog)
-        with replacing(self.path / "results" / f"{name}.parquet") as draft:
-            pq.write_table(table, draft)
+        return self.path / "results" / f"{name}.parquet"
+
+    def guard(self, path: Path) -> None:
+        """Refuse a user's file that would replace one of the store's own."""
+        target, store = path.expanduser().resolve(), self.path.resolve()
+        if target == store / CATALOG_FILE or target.is_relative_to(store / "results"):
+            raise BertqlError(f"{path} belongs to the store", "Choose another path, or keep the result INTO a name.")
 
     def drop_result(self, name: str) -> None:
         self.require_writable()

@@ -40,7 +40,7 @@ def test_the_kind_follows_the_data():
         (SCORES.slice(0, 0), ["mean"], "layer", None, "no rows"),
         (SCORES.append_column("mean", SCORES["mean"]), ["mean"], "layer", None, "several columns named mean"),
         (pa.table({"k": [1], "mean": [None]}), ["mean"], "k", None, "nothing to plot"),
-        (pa.concat_tables([SCORES] * 2), ["mean"], "layer", "line", "several rows for layer 0.\n.*aggregate in SQL"),
+        (pa.concat_tables([SCORES] * 2), ["mean"], "layer", "line", "several rows for layer 0\n.*aggregate in SQL"),
     ],
 )
 def test_a_bad_plot_says_why(table, ys, x, kind, said):
@@ -62,5 +62,5 @@ def test_limits_are_exact_and_name_a_remedy(column, most, kind, series):
     rows = range(most + 1)
     table = pa.table({column: rows, "half": [row % 2 for row in rows], "k": rows, "v": rows})
     group(Chart(table.slice(1), kind, "k", ("v",), series))
-    with pytest.raises(BertqlError, match=f"the most is {most}.\n.*WHERE"):
+    with pytest.raises(BertqlError, match=f"the most is {most}\n.*WHERE"):
         group(Chart(table, kind, "k", ("v",), series))

@@ -25,6 +25,8 @@ def test_every_keyword_is_a_legal_name(name):
     assert [operand.name for operand in one(f"NEAREST {name} TO {name} TOP 3").operands] == [name, name]
     assert one(f'INGEST {name} FROM "x"').operands[0].value == name
     assert one(f"SIMILARITY ({name}.tokens WHERE x), ({name} WHERE y), {name}").operands[0].operand.name == name
+    assert one(f"PLOT {name} {name} BY x").operands[1][0].value == name
+    assert one(f"PLOT (FROM t) {name} BY {name}").operands[2][0].value == name
     assert one(f"DROP COLLECTION {name}").operands[0].name == name
     assert one(f"DETECT a, b INTO {name} LAYER 1").value("into") == name
 
@@ -61,6 +63,7 @@ def test_is_complete(script, complete):
     [
         ("SELECT * FROM (NEAREST no TO en) JOIN (DETECT en, no) USING (layer)", ["nearest", "detect"]),
         ("WITH a AS (MATCH x TO y) FROM a, (SHOW MODELS)", ["match", "show_models"]),
+        ("WITH en AS (SELECT 1), s AS (RETRIEVE no FROM en USING s) FROM (SIMILARITY as)", ["retrieve", "similarity"]),
         ("SELECT x, (similarity BETWEEN 0 AND 1), (match OR y) FROM t", []),
         ("SELECT 1 FROM t WHERE a IS DISTINCT FROM (similarity + 1)", []),
         ("SELECT '(NEAREST no TO en)' FROM (SHOW TABLES)", []),
@@ -101,6 +104,8 @@ def test_parameters_are_values_and_become_numbers_where_one_is_wanted():
         ("NEAREST no TO en TOP $text", "must be a number", "Pass a number", "$text"),
         ("NEAREST no TO en TOP 99999999999", "too large", "limit", "99999999999"),
         ("SELECT * FROM (NEAREST no TO en INTO x)", "takes no INTO", "outer statement", "INTO x"),
+        ("WITH d(a, b) AS (SELECT 1, 2) FROM (RETRIEVE no FROM en USING d)", "WITH table", "INTO d", "d"),
+        ("NEAREST no TO en\nSELECT 1", "starts a new statement", "semicolon", "SELECT"),
         ("ASSERT (1 > 0)", "a query is expected", "SELECT", "(1 > 0)"),
     ],
 )

@@ -61,7 +61,15 @@ def test_into_keeps_a_result_for_later_connections_and_replaces_it(db):
         "UPDATE dictionary SET source = 'a'",
         "ALTER TABLE dictionary RENAME TO other",
         "DROP VIEW dictionary",
+        "DROP VIEW IF EXISTS main.dictionary",
         "DROP TABLE en.words",
+        "DROP COLLECTION en.tokens",
+        "BEGIN",
+        "EXPLAIN ANALYZE CREATE TABLE scratch AS SELECT 1",
+        'SELECT 1 INTO "store/results/dictionary.parquet"',
+        'SELECT 1 INTO "store/catalog.json"',
+        "SELECT INTERVAL 1 DAY INTO dictionary",
+        'VECTORS en LAYER 1, 2 INTO "two.vec"',
         "DROP SCHEMA en CASCADE",
         "CREATE TABLE scratch (a INT)",
         "CREATE VIEW seen AS FROM dictionary",
@@ -74,6 +82,7 @@ def test_nothing_changes_or_vanishes_unannounced(db, statement):
     with pytest.raises(BertqlError) as caught:
         db.query(statement)
     assert caught.value.hint
+    assert "internal" not in caught.value.message
     assert (db.query("FROM dictionary").arrow(), db.table_names(), db.words("en")) == before
 
 
@@ -157,3 +166,43 @@ def test_a_query_creates_no_store(tmp_path):
 
 def test_the_store_is_a_lancedb_database(db):
     assert len(lancedb.connect(db.path).list_tables().tables) == 8
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "3 > $x",
+        "$x < 3",
+        "NOT 2 >= $x",
+        "2 * $x = 5",
+        "$nine < $ten",
+        "3 BETWEEN $x AND $nine",
+        "'2.5' = $x",
+        "'a' <> $x",
+        "'b' > $x::TEXT",
+    ],
+)
+def test_text_parameters_are_compared_as_numbers_without_rounding(db, condition):
+    assert value(db, f"SELECT {condition}", x="2.5", nine="9", ten="10") is True
+
+
+def test_a_temporary_view_keeps_its_nested_query(db):
+    assert value(db, 'CREATE TEMP VIEW v AS FROM (NEAREST no TO en:"cake"); SELECT count(*) FROM v') == 10
+
+
+def test_registering_again_shows_the_new_rows(db):
+    for number in range(20):
+        for shown in (-1, number):
+            db.register("mine", pd.DataFrame({"x": [0, shown]}, dtype="float16").iloc[[1]])
+        assert list(db.query("FROM mine")) == [{"x": number}]
+
+
+def test_a_querys_result_is_a_list_of_pairs(db):
+    hit = db.query('NEAREST no TO en:"cake" TOP 1')[0]
+    assert list(db.query("READ PAIRS _")) == [{"source": "cake", "target": hit["word"], "score": hit["similarity"]}]
+
+
+def test_results_index_like_rows_and_columns_and_give_numpy_numbers(db):
+    result = db.query("SELECT range AS a, sum(range) AS total, 1.5 AS half FROM range(3) GROUP BY a ORDER BY a")
+    assert (result["a"], result[-1]["a"], [row["a"] for row in result[:2]]) == ([0, 1, 2], 2, [0, 1])
+    assert list(map(str, result.df().dtypes)) == ["int64", "int64", "float64"]
