@@ -51,20 +51,16 @@ def plan(command: Command, scope: Scope) -> list[Cell]:
     """Bind everything, under every model, before any work is done."""
     scope = replace(scope, seed=command.value("seed", 0))
     clauses = command.clauses
-    models = [scope.named_model(name) for name in clauses["model"].arguments] if "model" in clauses else [scope.model]
-    metrics = (
-        list(dict.fromkeys(name.value for name in clauses["metric"].arguments)) if "metric" in clauses else ["cosine"]
-    )
-    written_shifts = {shift.text: shift for shift in clauses["shift"].arguments} if "shift" in clauses else {}
+    models = [scope.named_model(name) for name in command.arguments("model")] or [scope.model]
+    metrics = list(dict.fromkeys(name.value for name in command.arguments("metric"))) or ["cosine"]
+    written_shifts = {shift.text: shift for shift in command.arguments("shift")}.values()
     cells: list[Cell] = []
     for model in dict.fromkeys(models):
         analysis = ANALYSES[command.verb](command, scope.under(model))
         leaves = [leaf for found in analysis.sets for leaf in found.leaves]
         if "model" in clauses and all(leaf.names_model for leaf in leaves):
             raise BertqlError("every set names its own model", "Leave out MODEL, or the @.", clauses["model"].span)
-        shifts = [bind_shift(shift, analysis.sets, scope.under(model)) for shift in written_shifts.values()] or [
-            Shift()
-        ]
+        shifts = [bind_shift(shift, analysis.sets, scope.under(model)) for shift in written_shifts] or [Shift()]
         inputs = leaves + [leaf for shift in shifts for found in shift.inputs for leaf in found.leaves]
         _require_comparable(inputs, scope)
         depth = min(leaf.model.depth for leaf in inputs)

@@ -118,6 +118,10 @@ class Command:
     span: Span
     clauses: Mapping[str, Clause] = field(default_factory=dict)
 
+    def arguments(self, clause: str) -> tuple[Any, ...]:
+        """Empty if the clause is left out."""
+        return self.clauses[clause].arguments if clause in self.clauses else ()
+
     def value(self, clause: str, default: Any = None) -> Any:
         """The value of a clause that takes one."""
         return self.clauses[clause].arguments[0].value if clause in self.clauses else default

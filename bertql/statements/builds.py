@@ -70,7 +70,8 @@ def _ingest(command: Command, scope: Scope) -> Build:
         passes = partial(_passing_ids, BoundSql(where.arguments[0], scope))
     contexts = make_contexts(documents, settings["context_unit"], settings["context_size"], settings["language"])
     selected = select_contexts(_pointing_at_source(contexts, command), passes, settings["limit"])
-    origin = {"source": source.path} if isinstance(source, File) else {}
+    # Only the name, since an address may hold a password or a token.
+    origin = {"source": files[0].name.partition("?")[0] + ", …" * (len(files) > 1)} if files else {}
     origin |= {"where": where.arguments[0].text} if where else {}
     return _build(command, scope, selected, settings, wordlist=wordlist, origin=origin)
 

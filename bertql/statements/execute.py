@@ -1,8 +1,6 @@
 """The map of a statement's life: pin a catalog, bind, run, then store or draw the result."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from importlib import import_module
 
 import pyarrow as pa
 
@@ -11,49 +9,47 @@ from bertql.language.syntax import Command
 from bertql.planner.scope import Scope
 from bertql.planner.session import Session
 from bertql.results.result import Outcome, Result
-from bertql.statements import outputs, queries
+from bertql.statements import collections, outputs, queries
 
-_ATTEMPTS = 5
-# Statements that give no table, as (module, function). They are imported on use, which keeps queries quick to start.
-_ACTIONS = {
-    "ingest": ("builds", "run_build"),
-    "isolate": ("builds", "run_build"),
-    "corrupt": ("builds", "run_build"),
-    "use_model": ("collections", "use_model"),
-    "drop_collection": ("collections", "drop_collection"),
-    "assertion": ("queries", "check_assertion"),
-    "plot_table": ("outputs", "plot_table"),
-}
+_RESTARTS = 4
 
 
-def execute(command: Command, session: Session) -> Outcome:
+def execute(command: Command, session: Session, restarts: int = _RESTARTS) -> Outcome:
     """A statement sees one catalog. If it fails because a writer replaced a collection meanwhile, it starts again."""
-    for attempt in range(1, _ATTEMPTS + 1):
-        catalog = session.store.catalog()
-        try:
-            return _execute(command, Scope(session, catalog, session.current_model(catalog), _nested_table))
-        except BertqlError:
-            current = session.store.catalog().collections
-            if attempt == _ATTEMPTS or all(collection in current for collection in catalog.collections):
-                raise
-    raise AssertionError("unreachable")
+    catalog = session.store.catalog()
+    try:
+        return _execute(command, Scope(session, catalog, session.current_model(catalog), _table))
+    except BertqlError:
+        current = session.store.catalog().collections
+        if not restarts or all(collection in current for collection in catalog.collections):
+            raise
+    return execute(command, session, restarts - 1)
 
 
 def _execute(command: Command, scope: Scope) -> Outcome:
-    if command.verb in _ACTIONS:
-        module, function = _ACTIONS[command.verb]
-        action: Callable[[Command, Scope], Outcome | None] = getattr(
-            import_module(f"bertql.statements.{module}"), function
-        )
-        return action(command, scope) or Outcome()
-    if command.verb == "explain":
-        from bertql.statements.explain import explain
+    match command.verb:
+        case "ingest" | "isolate" | "corrupt":
+            from bertql.statements.builds import run_build
 
-        result: Result | None = explain(command.operands[0], scope)
-    elif outputs.is_needed(command, scope):
-        result = _reported(command, scope)
-    else:
-        return Outcome()
+            run_build(command, scope)
+        case "use_model":
+            collections.use_model(command, scope)
+        case "drop_collection":
+            collections.drop_collection(command, scope)
+        case "assertion":
+            queries.check_assertion(command, scope)
+        case "plot_table":
+            return outputs.plot_table(command, scope)
+        case "explain":
+            from bertql.statements.explain import explain
+
+            return _delivered(command, explain(command.operands[0], scope), scope)
+        case _ if outputs.is_needed(command, scope):
+            return _delivered(command, _reported(command, scope), scope)
+    return Outcome()
+
+
+def _delivered(command: Command, result: Result | None, scope: Scope) -> Outcome:
     if result is None:
         if "into" in command.clauses:
             raise BertqlError("this statement gives no rows to keep", "Leave INTO out.", command.clauses["into"].span)
@@ -71,8 +67,8 @@ def _reported(command: Command, scope: Scope) -> Result | None:
     return result
 
 
-def _nested_table(command: Command, scope: Scope) -> pa.Table:
-    result = _reported(command, scope)
+def _table(nested: Command, scope: Scope) -> pa.Table:
+    result = _reported(nested, scope)
     if result is None:
-        raise BertqlError("this gives no table", "Put a query here, such as SELECT.", command.span)
+        raise BertqlError("this gives no table", "Put a query here, such as SELECT.", nested.span)
     return result.table

@@ -24,7 +24,7 @@ class Collection:
     tables: dict[str, str]
     counts: dict[str, int]
     created: str
-    origin: dict[str, str] = field(default_factory=dict)  # the source and any WHERE condition, for people to read
+    origin: dict[str, str] = field(default_factory=dict)  # the first file and any WHERE condition, for people to read
 
     @property
     def slot(self) -> str:
