@@ -14,7 +14,7 @@ from benchmarks.common import race, timed
 from bertql.ingest.estimate import peak_flops
 from bertql.models import DEFAULT_MODEL
 
-LINES = 600
+LINES = 400
 MINICONS_CONTEXTS = 8
 TOKEN = re.compile(r"\w+(?:[-'’]\w+)*|\S")
 

@@ -1,6 +1,6 @@
 """Piece ranges in, one pooled vector per range and layer out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from torch.nn.functional import embedding_bag
 from bertql.encoder.forward import first_position, forward_for
 from bertql.encoder.pieces import Pieces, PieceSplitter
 from bertql.encoder.windows import Windows, concatenated_ranges, cut_by_total, plan_windows
+from bertql.encoder.workers import map_in_order, worker_count
 from bertql.errors import BertqlError
 
 CPU_BATCH_PIECES = 1024  # large enough for the matrix products to reach their peak, small enough to stay in cache
@@ -42,11 +43,12 @@ class Encoder:
 
     def encode(
         self, pieces: Pieces, first: np.ndarray, stop: np.ndarray, layers: Sequence[int], pool: str
-    ) -> Iterator[Encoded]:
+    ) -> Generator[Encoded, None, None]:
         """Vectors for the non-empty piece ranges first:stop, in order, a bounded number at a time."""
         windows = plan_windows(pieces.bounds, first, stop, self.window)
         sizes = windows.lengths + len(self.splitter.prefix) + len(self.splitter.suffix)
-        for part in cut_by_total(sizes, self.batch_pieces * self._forward.batches_sorted_together):
+
+        def read_part(part: slice) -> Encoded:
             tokens = slice(int(windows.token_bounds[part.start]), int(windows.token_bounds[part.stop]))
             vectors = torch.empty(len(layers), tokens.stop - tokens.start, self.width, device=self.device)
             by_length = part.start + np.argsort(sizes[part], kind="stable")
@@ -55,7 +57,11 @@ class Encoder:
                 batches = cut_by_total(sizes[by_length], self.batch_pieces)
             for batch in batches:
                 self._read(pieces, windows, by_length[batch], layers, pool, Encoded(tokens, vectors))
-            yield Encoded(tokens, vectors)
+            return Encoded(tokens, vectors)
+
+        workers = worker_count(self.device)
+        parts = cut_by_total(sizes, self.batch_pieces * self._forward.batches_sorted_together, workers)
+        return map_in_order(read_part, parts, workers)
 
     def encode_spans(
         self, text: str, spans: Sequence[tuple[int, int]], layers: Sequence[int], pool: str

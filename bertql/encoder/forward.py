@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from itertools import count, groupby
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -107,8 +108,11 @@ def _read_block_inputs(network: Any, layers: Sequence[int], sink: LayerSink, **i
     """Take each layer as it enters the next block, and run no block past the last layer wanted."""
     blocks = next(module for module in network.modules() if isinstance(module, torch.nn.ModuleList))
     calls = count()  # ALBERT has one block, which it calls again and again
+    caller = get_ident()
 
     def before_block(_block: torch.nn.Module, arguments: tuple[torch.Tensor, ...]) -> None:
+        if get_ident() != caller:  # another worker's batch, passing through the same blocks
+            return
         if (layer := next(calls)) in layers:
             sink(layer, arguments[0])
         if layer == max(layers):

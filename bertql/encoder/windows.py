@@ -43,12 +43,16 @@ def plan_windows(text_bounds: np.ndarray, first: np.ndarray, stop: np.ndarray, s
     )
 
 
-def cut_by_total(sizes: np.ndarray, budget: int) -> list[slice]:
-    """Consecutive groups of about equal total size, each near or under `budget`."""
+def cut_by_total(sizes: np.ndarray, budget: int, multiple: int = 1) -> list[slice]:
+    """Consecutive groups of about equal total size, each near or under `budget`.
+
+    If there are several, their number is a multiple of `multiple`, so that as many workers finish together.
+    """
     if not len(sizes):
         return []
     totals = np.cumsum(sizes)
     groups = -(-int(totals[-1]) // budget)
+    groups += -groups % multiple if groups > 1 else 0
     group_of = (totals - sizes) * groups // totals[-1]
     edges = [*np.flatnonzero(np.diff(group_of, prepend=-1)).tolist(), len(sizes)]
     return [slice(start, stop) for start, stop in pairwise(edges)]

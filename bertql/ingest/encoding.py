@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -91,15 +92,15 @@ class EncodingPass:
 
         readable = np.flatnonzero(stop > first)
         done = 0
-        for encoded in self.encoder.encode(
-            pieces, first[readable], stop[readable], self.options.layers, self.options.pool
-        ):
-            rows = readable[encoded.tokens]
-            self._accumulate(words[rows], encoded.vectors)
-            self._keep(tokens.take(rows[kept[rows]]), kept[rows], encoded.vectors)
-            self.state.counts["unknown"] += int(unknown[rows].sum())
-            passed, done = int(rows[-1]) + 1 - done, int(rows[-1]) + 1
-            self._finish(passed, passed - len(rows), advance)
+        parts = self.encoder.encode(pieces, first[readable], stop[readable], self.options.layers, self.options.pool)
+        with closing(parts):  # stops its workers if the build fails or is interrupted
+            for encoded in parts:
+                rows = readable[encoded.tokens]
+                self._accumulate(words[rows], encoded.vectors)
+                self._keep(tokens.take(rows[kept[rows]]), kept[rows], encoded.vectors)
+                self.state.counts["unknown"] += int(unknown[rows].sum())
+                passed, done = int(rows[-1]) + 1 - done, int(rows[-1]) + 1
+                self._finish(passed, passed - len(rows), advance)
         self._finish(len(tokens) - done, len(tokens) - done, advance)
 
     def _accumulate(self, words: np.ndarray, vectors: torch.Tensor) -> None:
