@@ -26,11 +26,11 @@ def measure(source, options):
 
 def run(inputs):
     # Every token's vectors pass through, on all layers.
-    for lines in (400, 2000):
+    for lines in (400, 1000):
         measure(inputs.text, f"CONTEXT LINES VOCAB 1000 KEEP ALL LIMIT {lines}")
     # Layer 0 needs no transformer block, so both passes can be run on a large corpus.
     measure(inputs.words, "VOCAB 20000 LAYER 0 LIMIT 15000")
-    for copies in (1, 4):
+    for copies in (1, 3):
         with tempfile.TemporaryDirectory() as folder:
             for copy in range(copies):
                 for file in find_files(inputs.words):

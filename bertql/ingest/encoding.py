@@ -14,6 +14,7 @@ from bertql.encoder.encoder import Encoder
 from bertql.errors import BertqlError
 from bertql.ingest.census import Census
 from bertql.ingest.checkpoint import Checkpoint
+from bertql.ingest.memory import release_freed_memory
 from bertql.ingest.options import BuildOptions
 from bertql.ingest.shards import TOKEN_SCHEMA, saved
 from bertql.progress import Advance
@@ -63,6 +64,7 @@ class EncodingPass:
                 contexts = pq.read_table(contexts_file, columns=["context_id", "text"])
                 words = np.where(roles.averaged, roles.word, -1)
                 self._encode(contexts, tokens.take(todo), words[todo], roles.kept[todo], advance)
+                release_freed_memory()
         self._flush()
 
     def static_vectors(self, words: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
