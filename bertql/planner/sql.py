@@ -82,11 +82,11 @@ def table_kind(name: str, scope: Scope) -> str | None:
 
 
 def named_table(name: str, scope: Scope) -> pa.Table:
-    from bertql.sql.engine import quote, translating
+    from bertql.sql.engine import translating
 
     with translating():
         scope.session.engine.show_views(_views(scope), {name})
-        return scope.session.engine.table(f"FROM {quote(name)}")
+        return scope.session.engine.rows_of(name)
 
 
 def _explained(report: str, tokens: Sequence[Token], scope: Scope) -> BertqlError:

@@ -52,9 +52,14 @@ class Engine:
         self._mentioned: set[str] = set()
 
     def table(self, text: str, parameters: Mapping[str, Any] | None = None, **tables: pa.Table) -> pa.Table:
-        """The rows of a query of bertql's own, over the given tables."""
-        with self.holding(tables):
-            return self._connection.sql(text, params=parameters or None).to_arrow_table()
+        """The rows of a query of bertql's own. A cursor keeps these tables apart from the user's temporary ones."""
+        with self._connection.cursor() as cursor:
+            for name, table in tables.items():
+                cursor.register(name, table)
+            return cursor.sql(text, params=parameters or None).to_arrow_table()
+
+    def rows_of(self, name: str) -> pa.Table:
+        return self._connection.sql(f"FROM {quote(name)}").to_arrow_table()
 
     def relation(self, text: str, parameters: Mapping[str, Any]) -> duckdb.DuckDBPyRelation | None:
         """Run a user's statement. One that only changes something gives no relation."""

@@ -206,3 +206,14 @@ def test_results_index_like_rows_and_columns_and_give_numpy_numbers(db):
     result = db.query("SELECT range AS a, sum(range) AS total, 1.5 AS half FROM range(3) GROUP BY a ORDER BY a")
     assert (result["a"], result[-1]["a"], [row["a"] for row in result[:2]]) == ([0, 1, 2], 2, [0, 1])
     assert list(map(str, result.df().dtypes)) == ["int64", "int64", "float64"]
+
+
+@pytest.mark.parametrize("kind", ["TABLE", "VIEW"])
+def test_a_users_temporary_names_do_not_clash_with_the_analyses_own(db, kind):
+    statement = "RETRIEVE no.tokens FROM en.tokens USING dictionary LAYER 1"
+    expected = list(db.query(statement))
+    names = ("items", "pairs", "sources", "targets")
+    for name in names:
+        db.query(f"CREATE TEMP {kind} {name} AS SELECT 7")
+    assert list(db.query(statement)) == expected
+    assert [value(db, f"FROM {name}") for name in names] == [7] * len(names)
