@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import pyarrow as pa
 
-from bertql.errors import BertqlError, suggest
+from bertql.errors import BertqlError, Span, suggest
 from bertql.text import listed
 
 Kind = Literal["line", "violin", "scatter", "heatmap", "bar"]
@@ -79,6 +80,12 @@ def check(chart: Chart) -> None:
             numeric = [field.name for field in table.schema if is_numeric(field.type)]
             hint = f"Before BY, name {listed(numeric, 'or')}." if numeric else "Count or cast in SQL first."
             raise BertqlError(f"column {y} is not numeric, so it cannot be plotted", hint)
+
+
+def check_image_path(path: str, span: Span | None = None) -> None:
+    if Path(path).suffix.lower() not in IMAGE_SUFFIXES:
+        hint = f"End its name with {listed(IMAGE_SUFFIXES, 'or')}."
+        raise BertqlError(f'"{path}" is not a kind of figure', hint, span)
 
 
 def is_numeric(type_: pa.DataType) -> bool:

@@ -14,15 +14,13 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
-from bertql.errors import BertqlError
-from bertql.figures.chart import IMAGE_SUFFIXES, Chart
+from bertql.figures.chart import Chart, check_image_path
 from bertql.figures.grouping import Grouping, group
 from bertql.figures.lettering import slant_crowded_ticks, write_words
 from bertql.figures.looks import add_legend
 from bertql.figures.marks import PAINTERS, has_written_cells
 from bertql.figures.wording import x_title, y_title
 from bertql.files import replacing
-from bertql.text import listed
 
 DPI = 200
 # Sizes are in inches.
@@ -78,8 +76,7 @@ def draw(chart: Chart) -> Figure:
 
 def save(chart: Chart, path: Path) -> None:
     suffix = path.suffix.lower()
-    if suffix not in IMAGE_SUFFIXES:
-        raise BertqlError(f"cannot write a figure as {path.name}", f"End the name in {listed(IMAGE_SUFFIXES, 'or')}.")
+    check_image_path(str(path))
     figure = draw(chart)
     # The salt is random by default, and publishers refuse the default font type.
     with matplotlib.rc_context({"svg.hashsalt": "bertql", "pdf.fonttype": 42}), replacing(path) as draft:

@@ -21,15 +21,16 @@ def rows_of(table: pa.Table) -> Iterator[tuple[Any, ...]]:
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
-    """SQL lets columns share a name, and JSON keys must not: a second `word` becomes `word_1`."""
-    distinct: list[str] = []
+    """SQL lets columns share a name, and row dicts and files must not: a second `word` or `Word` gets `_1`."""
+    written = {name.lower() for name in names}
+    distinct: dict[str, str] = {}
     for name in names:
         candidate, number = name, 0
-        while candidate in distinct or (number and candidate in names):
+        while candidate.lower() in distinct or (number and candidate.lower() in written):
             number += 1
             candidate = f"{name}_{number}"
-        distinct.append(candidate)
-    return distinct
+        distinct[candidate.lower()] = candidate
+    return list(distinct.values())
 
 
 def exact_text(value: Any) -> str:

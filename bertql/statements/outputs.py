@@ -4,13 +4,12 @@ import re
 from pathlib import Path
 
 from bertql.errors import BertqlError, Span, pointing_at
-from bertql.figures.chart import IMAGE_SUFFIXES, Chart, chart_of
+from bertql.figures.chart import Chart, chart_of, check_image_path
 from bertql.language.syntax import Command, File, Value
 from bertql.planner.scope import Scope
 from bertql.planner.sources import table_of
 from bertql.planner.sql import table_kind
 from bertql.results.result import Outcome, Result
-from bertql.text import listed
 
 LONGEST_NAME = 60
 
@@ -18,7 +17,7 @@ LONGEST_NAME = 60
 def is_needed(command: Command, scope: Scope) -> bool:
     """Check where the result will go, before any work. False if CREATE TABLE IF NOT EXISTS finds the table there."""
     if (plot := command.clauses.get("plot")) and plot.arguments[0]:
-        _check_image(plot.arguments[0].value, plot.span)
+        check_image_path(plot.arguments[0].value, plot.span)
     if (into := command.clauses.get("into")) is None:
         return True
     target = into.arguments[0]
@@ -73,7 +72,7 @@ def bind_plot(command: Command, scope: Scope) -> tuple[Chart, str | None]:
         if not isinstance(into.arguments[0], File):
             raise BertqlError("a figure goes into a file", 'Write, say, INTO "figure.png".', into.span)
         path = into.arguments[0].path
-        _check_image(path, into.span)
+        check_image_path(path, into.span)
     table = table_of(source, scope)
     with pointing_at(Span(ys[0].span.start, [x, *series][-1].span.end)):
         return chart_of(table, [y.value for y in ys], x.value, [s.value for s in series], command.value("kind")), path
@@ -98,10 +97,3 @@ def _drawn(chart: Chart, path: str | None, scope: Scope) -> Chart | None:
     save(chart, Path(path).expanduser())
     scope.session.reporter.say(f"drew {path}")
     return None
-
-
-def _check_image(path: str, span: Span) -> None:
-    if Path(path).suffix.lower() not in IMAGE_SUFFIXES:
-        raise BertqlError(
-            f'"{path}" is not a kind of figure', f"End its name with {listed(IMAGE_SUFFIXES, 'or')}.", span
-        )

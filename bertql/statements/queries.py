@@ -1,13 +1,12 @@
 """Statements that give a table, and ASSERT, which judges one."""
 
-import pyarrow as pa
-
 from bertql.analyses import sweep
 from bertql.errors import AssertionFailed
 from bertql.language.syntax import Command
 from bertql.planner.scope import Scope
 from bertql.planner.sources import pairs_of
 from bertql.results.result import Result
+from bertql.results.values import distinct_names
 from bertql.statements.collections import SHOW
 from bertql.statements.sql import run_sql
 
@@ -18,7 +17,7 @@ def run_query(command: Command, scope: Scope) -> Result | None:
     if command.verb == "read_pairs":
         return Result(pairs_of(command.operands[0], command.clauses.get("reversed"), scope))
     table = SHOW[command.verb](command, scope) if command.verb in SHOW else run_sql(command.operands[0], scope)
-    return None if table is None else Result(_with_distinct_names(table))
+    return None if table is None else Result(table.rename_columns(distinct_names(table.column_names)))
 
 
 def check_assertion(command: Command, scope: Scope) -> None:
@@ -35,13 +34,3 @@ def check_assertion(command: Command, scope: Scope) -> None:
             f"assertion failed: {message[0].value}", f"The query must give true, but {found}.", query.span
         )
     raise AssertionFailed(f"assertion failed: {found}", "Run the query by itself to see its values.", query.span)
-
-
-def _with_distinct_names(table: pa.Table) -> pa.Table:
-    """A join may repeat a column's name, and a row dict or a Parquet file would then lose a column."""
-    names: dict[str, str] = {}
-    for name in table.column_names:
-        candidates = (f"{name}_{number}" if number else name for number in range(2 * table.num_columns))
-        distinct = next(candidate for candidate in candidates if candidate.lower() not in names)
-        names[distinct.lower()] = distinct
-    return table.rename_columns(list(names.values()))
