@@ -18,13 +18,12 @@ from bertql.analyses.similarity import Similarity
 from bertql.analyses.vectors import Vectors
 from bertql.errors import BertqlError
 from bertql.language.syntax import Command
-from bertql.planner.layers import choose_layers, describe_layers
+from bertql.planner.comparable import common_layers, model_label
 from bertql.planner.scope import Scope
-from bertql.planner.sets import Leaf, StoredSet
+from bertql.planner.sets import StoredSet
 from bertql.planner.shifts import Shift, bind_shift
 from bertql.planner.space import Space
 from bertql.results.result import Result
-from bertql.text import listed
 
 MAX_CELLS = 5000
 ANALYSES: dict[str, Callable[[Command, Scope], Analysis]] = {
@@ -58,16 +57,12 @@ def plan(command: Command, scope: Scope) -> list[Cell]:
     for model in dict.fromkeys(models):
         analysis = ANALYSES[command.verb](command, scope.under(model))
         leaves = [leaf for found in analysis.sets for leaf in found.leaves]
-        if "model" in clauses and all(leaf.names_model for leaf in leaves):
-            raise BertqlError("every set names its own model", "Leave out MODEL, or the @.", clauses["model"].span)
+        label = model_label(leaves, clauses.get("model"), scope)
         shifts = [bind_shift(shift, analysis.sets, scope.under(model)) for shift in written_shifts] or [Shift()]
         inputs = leaves + [leaf for shift in shifts for found in shift.inputs for leaf in found.leaves]
-        _require_comparable(inputs, scope)
-        depth = min(leaf.model.depth for leaf in inputs)
-        layers = choose_layers(clauses.get("layer"), _shared_layers(inputs), depth, analysis.summary is not None)
+        layers = common_layers(inputs, clauses.get("layer"), analysis.summary is not None, scope)
         if len(cells) + len(layers) * len(shifts) * len(metrics) > MAX_CELLS:
             raise BertqlError(f"a sweep has at most {MAX_CELLS:,} combinations", "Split it into several queries.")
-        label = ", ".join(dict.fromkeys(scope.label(leaf.model.name) for leaf in leaves))
         cells += [Cell(analysis, label, Space(*combination)) for combination in product(layers, shifts, metrics)]
     return cells
 
@@ -112,30 +107,3 @@ def _notes(cells: Sequence[Cell]) -> tuple[str, ...]:
         for h in homes
     }
     return tuple(sorted(notes.union(*(cell.analysis.notes for cell in cells))))
-
-
-def _require_comparable(leaves: Sequence[Leaf], scope: Scope) -> None:
-    first = leaves[0]
-    other = next((leaf for leaf in leaves if leaf.model != first.model), None)
-    if other is None:
-        return
-    names = [scope.label(leaf.model.name) for leaf in (first, other)]
-    if other.model.name == first.model.name:
-        hint = "Build the older collection again with REPLACE."
-        raise BertqlError(
-            f"{first.label} and {other.label} come from different weights of {names[0]}", hint, other.span
-        )
-    if unnamed := next((leaf for leaf in leaves if not leaf.names_model), None):
-        hint = "To compare two models on purpose, give every operand its own @, as in en@base and en@tuned."
-        raise BertqlError(f"this would compare vectors of {listed(names)}", hint, unnamed.span)
-    if wider := next((leaf for leaf in leaves if leaf.model.width != first.model.width), None):
-        message = f"{first.label} is {first.model.width} wide and {wider.label} {wider.model.width}"
-        raise BertqlError(message, "Compare their scores instead, with a MODEL sweep.", wider.span)
-
-
-def _shared_layers(leaves: Sequence[Leaf]) -> list[int]:
-    shared = sorted(set.intersection(*(set(leaf.layers) for leaf in leaves)))
-    if not shared:
-        stored = dict.fromkeys(f"{leaf.label} has {describe_layers(leaf.layers)}" for leaf in leaves)
-        raise BertqlError(f"the sets share no layer: {listed(stored)}", "Build one again with LAYER ALL REPLACE.")
-    return shared

@@ -80,7 +80,7 @@ class Sql:
 
 
 @dataclass(frozen=True)
-class LayerRange:
+class NumberRange:
     first: int
     last: int
     span: Span
@@ -88,7 +88,7 @@ class LayerRange:
 
 @dataclass(frozen=True)
 class LayerMean:
-    ranges: tuple[LayerRange, ...]
+    ranges: tuple[NumberRange, ...]
     span: Span
 
 

@@ -117,10 +117,10 @@ class TreeBuilder:
     def _build_columns(self, _span: Span, *names: Value) -> tuple[Value, ...]:
         return names
 
-    def _build_layer_range(self, span: Span, first: Value, last: Value | None) -> syntax.LayerRange:
-        return syntax.LayerRange(first.value, (last or first).value, span)
+    def _build_number_range(self, span: Span, first: Value, last: Value | None) -> syntax.NumberRange:
+        return syntax.NumberRange(first.value, (last or first).value, span)
 
-    def _build_layer_mean(self, span: Span, *ranges: syntax.LayerRange) -> syntax.LayerMean:
+    def _build_layer_mean(self, span: Span, *ranges: syntax.NumberRange) -> syntax.LayerMean:
         return syntax.LayerMean(ranges, span)
 
     def _build_plain_shift(self, span: Span, token: str) -> syntax.Shift:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from bertql.errors import BertqlError
-from bertql.language.syntax import Clause, LayerMean, LayerRange, Value
+from bertql.language.syntax import Clause, LayerMean, NumberRange, Value
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def describe_layers(layers: Sequence[int]) -> str:
     return ", ".join(f"{run[0]}..{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
-def _expand(span: LayerRange, available: Sequence[int], depth: int) -> range:
+def _expand(span: NumberRange, available: Sequence[int], depth: int) -> range:
     first, last = (layer + depth + 1 if layer < 0 else layer for layer in (span.first, span.last))
     choices = f"Choose from {describe_layers(available)}."
     for written, layer in ((span.first, first), (span.last, last)):

@@ -32,6 +32,14 @@ def _execute(command: Command, scope: Scope) -> Outcome:
             from bertql.statements.builds import run_build
 
             run_build(command, scope)
+        case "import_vectors":
+            from bertql.statements.importing import run_import
+
+            run_import(command, scope)
+        case "index":
+            from bertql.statements.indexing import run_index
+
+            run_index(command, scope)
         case "use_model":
             collections.use_model(command, scope)
         case "drop_collection":

@@ -50,6 +50,14 @@ def _steps(command: Command, scope: Scope) -> Steps:
             yield from _query_steps(command, scope)
         elif command.verb in _BUILDS:
             yield from _build_steps(command, scope)
+        elif command.verb == "import_vectors":
+            from bertql.statements.importing import import_steps
+
+            yield from import_steps(command, scope)
+        elif command.verb == "index":
+            from bertql.statements.indexing import index_steps
+
+            yield from index_steps(command, scope)
         elif command.verb == "sql":
             yield from _sql_steps(command, scope)
         else:
