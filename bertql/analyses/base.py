@@ -25,6 +25,7 @@ class Analysis(ABC):
     score: str | None = None  # the summary column in which the best layer is highest
     groups: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # said beside the result
+    spaces: Sequence[Space] = ()  # all that the sweep will ask for, in order, so that cells can share work
 
     def __init__(self, command: Command, scope: Scope) -> None:
         self.command = command

@@ -63,7 +63,8 @@ def plan(command: Command, scope: Scope) -> list[Cell]:
         layers = common_layers(inputs, clauses.get("layer"), analysis.summary is not None, scope)
         if len(cells) + len(layers) * len(shifts) * len(metrics) > MAX_CELLS:
             raise BertqlError(f"a sweep has at most {MAX_CELLS:,} combinations", "Split it into several queries.")
-        cells += [Cell(analysis, label, Space(*combination)) for combination in product(layers, shifts, metrics)]
+        analysis.spaces = [Space(*combination) for combination in product(layers, shifts, metrics)]
+        cells += [Cell(analysis, label, space) for space in analysis.spaces]
     return cells
 
 

@@ -26,6 +26,7 @@ class Session:
         self.store = store
         self.device = device
         self.reporter = reporter
+        self.cluster: Any = None  # where builds run: a Dask scheduler's address, client or cluster
         self.model: ModelName | None = None
         self.aliases: dict[str, ModelName] = {}
         self.registered: dict[str, pa.Table] = {}
