@@ -41,6 +41,9 @@ class ModelName:
         return Path(self.location).name + ("-random" if self.random else "")
 
 
+NO_MODEL = ModelName("")  # what imported vectors are filed under
+
+
 @dataclass(frozen=True)
 class ModelInfo:
     """One set of weights. `revision` is the hub's commit, or a digest of the folder."""

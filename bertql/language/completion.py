@@ -15,7 +15,6 @@ from bertql.language.scanner import Token
 from bertql.text import normalize, printable
 
 MAX_WORDS = 200
-PARTS = ("words", "tokens", "contexts")
 _SQL_STATEMENTS = ("CREATE", "DESCRIBE", "EXPLAIN", "FROM", "SELECT", "SUMMARIZE", "WITH")
 _NESTED_STARTS = ("SELECT", *QUERY_VERBS)
 _TERMINAL_KEYWORDS = {"_MEAN_OF": "MEAN", "_IF_EXISTS": "IF EXISTS"}
@@ -26,7 +25,7 @@ class NamedCollection(Protocol):
     def name(self) -> str: ...
 
     @property
-    def tables(self) -> Iterable[str]: ...
+    def parts(self) -> Iterable[str]: ...
 
 
 class Names(Protocol):
@@ -105,8 +104,9 @@ def _options(tokens: Sequence[Token], names: Names) -> Iterator[tuple[str, str]]
         yield from _each("model", names.model_aliases())
     elif tokens[-1].text == "." and len(tokens) > 1:
         owner = _collection_of(tokens[:-1])
-        tables = {table for found in names.collections() if found.name == owner for table in found.tables}
-        yield from _each("table", (part for part in PARTS if part in tables))
+        yield from _each(
+            "table", (part for found in names.collections() if found.name == owner for part in found.parts)
+        )
     elif (verb := owners(tokens)[-1]) is not None:
         yield from _bertql_options(tokens[verb:], names)
     else:
@@ -137,7 +137,7 @@ def _sql_options(tokens: Sequence[Token], names: Names) -> Iterator[tuple[str, s
     if expects_table or tokens[-1].text == ",":
         yield from _each("table", names.table_names())
         for found in names.collections():
-            yield from _each("table", (f"{found.name}.{part}" for part in PARTS if part in found.tables))
+            yield from _each("table", (f"{found.name}.{part}" for part in found.parts))
     if tokens[-1].text == "(" and len(tokens) > 1 and tokens[-2].key in ("FROM", "JOIN", "AS", "ASSERT"):
         yield from _each("keyword", _NESTED_STARTS)
     elif not expects_table:

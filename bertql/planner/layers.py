@@ -44,7 +44,8 @@ def _expand(span: NumberRange, available: Sequence[int], depth: int) -> range:
     choices = f"Choose from {describe_layers(available)}."
     for written, layer in ((span.first, first), (span.last, last)):
         if not 0 <= layer <= depth:
-            raise BertqlError(f"the model has no layer {written}", choices, span.span)
+            owner = "the model has" if depth else "imported vectors have"
+            raise BertqlError(f"{owner} no layer {written}", choices, span.span)
     if first > last:
         raise BertqlError("this range is empty", f"Write the lower layer first: {last}..{first}", span.span)
     if missing := [layer for layer in range(first, last + 1) if layer not in available]:

@@ -7,12 +7,10 @@ import pyarrow as pa
 
 from bertql.errors import BertqlError, pointing_at, suggest
 from bertql.language.syntax import Command, Reference, Value
-from bertql.models import ModelInfo, ModelName
+from bertql.models import NO_MODEL, ModelInfo, ModelName
 from bertql.planner.session import Session
 from bertql.store.catalog import Catalog, Collection
 from bertql.text import listed
-
-PARTS = ("words", "tokens", "contexts")
 
 
 @dataclass(frozen=True)
@@ -37,11 +35,13 @@ class Scope:
 
     @property
     def known_models(self) -> list[ModelName]:
-        stored = (collection.model.name for collection in self.catalog.collections)
+        stored = (collection.model.name for collection in self.catalog.collections if not collection.is_imported)
         return list(dict.fromkeys([*stored, *self.aliases.values(), self.session.current_model(self.catalog)]))
 
     def label(self, model: ModelName) -> str:
         """What results call the model: its latest alias, or else the shortest name that is its alone."""
+        if model == NO_MODEL:
+            return "imported"
         alias = next((alias for alias, named in reversed(self.aliases.items()) if named == model), None)
         shared = any(other.short == model.short and other != model for other in self.known_models)
         return alias or (model.location + "-random" * model.random if shared else model.short)
@@ -59,8 +59,14 @@ class Scope:
 
     def model_info(self) -> ModelInfo:
         """The weights that the current model's stored vectors came from, if it has any."""
-        stored = self.catalog.under(self.model)
-        return stored[-1].model if stored else self.session.describe(self.model, self.catalog)
+        if stored := self.catalog.built_with(self.model):
+            return stored[-1].model
+        # Nobody chose a model here, so quotes were meant for a stored word, and not to start a download.
+        collections = self.catalog.collections
+        if self.session.model is None and collections and all(found.is_imported for found in collections):
+            hint = f'For a stored word, write {collections[0].name}:"word". To encode text, USE MODEL first.'
+            raise BertqlError("this store has only imported vectors, and no model to encode text with", hint)
+        return self.session.describe(self.model, self.catalog)
 
     def model_of(self, reference: Reference) -> ModelName:
         return self.named_model(reference.model) if reference.model else self.model
@@ -86,8 +92,8 @@ class Scope:
 
     def part(self, reference: Reference, default: str = "words", aside: str = "") -> tuple[Collection, str]:
         collection, part = self.collection(reference, aside), reference.part or default
-        if part not in PARTS or part not in collection.tables:
-            available = [f"{collection.name}.{kind}" for kind in PARTS if kind in collection.tables]
+        if part not in collection.parts:
+            available = [f"{collection.name}.{kind}" for kind in collection.parts]
             hint = f"It has {listed(available)}."
             raise BertqlError(f"{collection.name} has no table {part}", hint, reference.span)
         return collection, part

@@ -26,6 +26,7 @@ class Shift:
     fit: Callable[[Leaf, Layer], Map] | None = None
     inputs: Sequence[VectorSet] = ()
     fitted_on: frozenset[str] = frozenset()
+    bridges_widths: bool = False
     _maps: dict[Hashable, Map] = field(default_factory=dict)
 
     def move(self, layer: Layer, leaf: Leaf, vectors: np.ndarray) -> np.ndarray:
@@ -83,18 +84,21 @@ def bind_shift(shift: syntax.Shift, sets: Sequence[VectorSet], scope: Scope) -> 
 
 
 def _between_sets(shift: syntax.Shift, sets: Sequence[VectorSet], scope: Scope) -> Shift:
-    if len(sets) < 2:
-        raise BertqlError("this shift would do nothing: there is only one set", "Use SHIFT center.", shift.span)
     one, other = (bind(operand, scope) for operand in shift.arguments)
     if isinstance(one, StoredSet) and isinstance(other, StoredSet) and one.identity == other.identity:
         raise BertqlError("this shift would do nothing: the two sets are the same", "Name two sets.", shift.span)
     source, target = MeanOf("", shift.span, one), MeanOf("", shift.span, other)
-    # The first set stays put. If it is the one to be moved, the others go the opposite way, and not further off.
-    if source.leaves[0].home is sets[0].leaves[0].home is not target.leaves[0].home:
+    source_home, target_home, first_home = (found.leaves[0].home for found in (source, target, sets[0]))
+    if len(sets) == 1 and target_home is first_home is not source_home:
+        hint = "It moves from the first set's mean to the second's. Swap them, or use SHIFT center."
+        raise BertqlError(f"this shift would do nothing: {sets[0].label} is where it leads", hint, shift.span)
+    # Of several sets the first stays put. If it is the one to be moved, the others go the opposite way.
+    staying = sets[0].leaves if len(sets) > 1 else ()
+    if staying and source_home is first_home is not target_home:
         source, target = target, source
     return Shift(
         shift.text,
-        lambda leaf: all(leaf.span != staying.span for staying in sets[0].leaves),
+        lambda leaf: all(leaf.span != other.span for other in staying),
         lambda _leaf, layer: geometry.translation(target.vectors(layer, unmoved) - source.vectors(layer, unmoved)),
         [source, target],
     )
@@ -113,12 +117,25 @@ def _rotation(shift: syntax.Shift, sources: Sequence[StoredSet], anchor: StoredS
     return Shift(
         shift.text,
         lambda leaf: leaf.home is source.home,
-        lambda _leaf, layer: geometry.procrustes(
+        lambda _leaf, layer: _fit_rotation(
             source.vectors(layer, unmoved, known[0]), anchor.vectors(layer, unmoved, known[1])
         ),
         [source, anchor],
         frozenset(source.take(known[0])["word"].to_pylist()),
+        bridges_widths=source.home.is_imported or anchor.home.is_imported,
     )
+
+
+def _fit_rotation(sources: np.ndarray, targets: np.ndarray) -> Map:
+    """Of two widths, the narrower space is the wider one with its last coordinates at zero."""
+    width = targets.shape[1]
+    wider = max(width, sources.shape[1])
+
+    def padded(vectors: np.ndarray) -> np.ndarray:
+        return np.pad(vectors, ((0, 0), (0, wider - vectors.shape[1])))
+
+    rotate = geometry.procrustes(padded(sources), padded(targets))
+    return lambda vectors: rotate(padded(vectors))[:, :width]
 
 
 def whole_vocabulary(leaf: Leaf) -> StoredSet | None:
@@ -145,4 +162,4 @@ def _mean(vocabulary: StoredSet, layer: Layer) -> np.ndarray:
     def stored(member: int) -> np.ndarray:
         return session.cache.get((name, member), lambda: session.store.database.table(name).vectors(member))
 
-    return np.mean([stored(member) for member in layer.members], axis=0)
+    return np.mean([stored(vocabulary.home.stored_layer(member)) for member in layer.members], axis=0)

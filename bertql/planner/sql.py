@@ -11,7 +11,7 @@ import pyarrow as pa
 from bertql.errors import BertqlError, pointing_at
 from bertql.language.scanner import Token
 from bertql.language.syntax import Sql
-from bertql.planner.scope import PARTS, Scope
+from bertql.planner.scope import Scope
 from bertql.text import normalize
 
 if TYPE_CHECKING:
@@ -102,9 +102,9 @@ def _views(scope: Scope) -> dict[tuple[str, str], tuple[object, Callable[[], Any
     session = scope.session
     views: dict[tuple[str, str], tuple[object, Callable[[], Any]]] = {}
     for collection in scope.catalog.under(scope.model):
-        for part in PARTS:
-            if table_name := collection.tables.get(part):
-                views[collection.name, part] = (table_name, partial(_stored_table, scope, table_name))
+        for part in collection.parts:
+            table_name = collection.tables[part]
+            views[collection.name, part] = (table_name, partial(_stored_table, scope, table_name))
     for name, path in session.store.results().items():
         status = path.stat()
         views["main", name] = ((status.st_ino, status.st_mtime_ns), partial(_stored_result, path))

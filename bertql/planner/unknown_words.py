@@ -16,7 +16,9 @@ def unknown_word(word: str, vocabulary: StoredSet, span: Span) -> BertqlError:
     spellings = [f'"{spelling}"' for spelling, distance, _ in near if distance == near[0][1]]
     literal = word.replace('"', '""').replace("[", "[[").replace("]", "]]")
     remedy = f'To encode it alone, write {name}:"[{literal}]".'
-    if " " in word:
+    if vocabulary.home.is_imported:
+        remedy = f"Its words are in {name}.words" + ("." if vocabulary.home.lowercases else ", and their case counts.")
+    elif " " in word:
         remedy = f'To read a word in its context, mark it, as in {name}:"Do you [love] me?".'
     hints = [_reason(word, vocabulary), *([f"Did you mean {listed(spellings, 'or')}?"] if spellings else []), remedy]
     return BertqlError(f'"{word}" is not in the vocabulary of {name} ({len(words):,} words)', " ".join(hints), span)
@@ -24,6 +26,8 @@ def unknown_word(word: str, vocabulary: StoredSet, span: Span) -> BertqlError:
 
 def _reason(word: str, vocabulary: StoredSet) -> str:
     options = vocabulary.home.options
+    if vocabulary.home.is_imported:
+        return "It was not imported" + (f" within LIMIT {options['limit']}." if options["limit"] else ".")
     if " " in word:
         return "A vocabulary holds single words."
     if not any(map(str.isalnum, word)):

@@ -1,6 +1,7 @@
 """INTO "file": a table written whole or not at all, in the format that the suffix names."""
 
 import os
+import string
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,8 @@ from bertql.text import listed
 
 if TYPE_CHECKING:
     import numpy as np
+
+_SEPARATORS = frozenset(string.whitespace)  # ASCII only: a word may hold a non-breaking space
 
 
 def check_target(path: str) -> None:
@@ -81,10 +84,10 @@ def _write_word2vec(table: pa.Table, path: Path) -> None:
     matrix = _matrix(table, ".vec")
     words = _column(table, "word", ".vec").cast(pa.large_string()).to_pylist()
     for word in words:
-        if word is None or word.split() != [word]:
+        if not word or not _SEPARATORS.isdisjoint(word):
             raise BertqlError(
                 f"a .vec file cannot hold the word {word!r}: spaces separate its fields",
-                "Replace the spaces in SQL, leave such words out, or write a .parquet file.",
+                "Write a .parquet file, or SELECT replace(word, ' ', '_') AS word, vector FROM (VECTORS …).",
             )
     numbers = " %.9g" * matrix.shape[1]  # nine digits bring every float32 back exactly
     with path.open("w", encoding="utf-8", newline="") as stream:

@@ -1,16 +1,18 @@
-"""USE MODEL, SHOW and DROP COLLECTION."""
+"""USE MODEL, SHOW and DROP COLLECTION, and what a collection may be called."""
 
 from dataclasses import replace
 
 import pyarrow as pa
 
 from bertql.errors import BertqlError, pointing_at
-from bertql.language.syntax import Command, File
-from bertql.models import ModelName
+from bertql.language.syntax import Command, File, Value
+from bertql.models import NO_MODEL, ModelName
 from bertql.planner.layers import describe_layers
 from bertql.planner.scope import Scope
+from bertql.statements.outputs import check_name
 from bertql.store.catalog import slot_of
 
+_DUCKDB_NAMES = ("main", "memory", "temp", "system", "information_schema", "pg_catalog")
 _COLLECTIONS = pa.schema(
     [(name, pa.string()) for name in ("name", "model", "layers")]
     + [(name, pa.int64()) for name in ("words", "tokens", "contexts", "corpus_tokens")]
@@ -21,6 +23,14 @@ _MODELS = pa.schema(
     + [("current", pa.bool_()), ("random", pa.bool_())]
     + [(name, pa.int64()) for name in ("layers", "width", "collections")]
 )
+
+
+def check_collection_name(name: Value, model: ModelName, scope: Scope) -> None:
+    check_name(name)
+    if name.value in _DUCKDB_NAMES:
+        raise BertqlError(f"SQL has its own use for the name {name.value}", "Choose another name.", name.span)
+    with pointing_at(name.span):
+        scope.catalog.require_free(name.value, model)
 
 
 def use_model(command: Command, scope: Scope) -> None:
@@ -43,13 +53,16 @@ def drop_collection(command: Command, scope: Scope) -> None:
         hint = f"To remove all its tables, write: DROP COLLECTION {reference.name}"
         raise BertqlError("a collection is dropped whole", hint, reference.span)
     store.require_writable()
-    slot = slot_of(reference.name, scope.model_of(reference))
-    if scope.find_collection(reference) is None and not any(store.workspace(slot).glob("*")):
+    found = scope.find_collection(reference)
+    possible = [slot_of(reference.name, model) for model in (scope.model_of(reference), NO_MODEL)]
+    slots = [slot for slot in possible if (found and found.slot == slot) or any(store.workspace(slot).glob("*"))]
+    if not slots:
         if "if_exists" not in command.clauses:
             scope.collection(reference)
         return
-    with store.holding(slot, lambda: scope.session.reporter.say(f"{reference.name}: waiting for another process")):
-        store.withdraw(slot)
+    for slot in slots:
+        with store.holding(slot, lambda: scope.session.reporter.say(f"{reference.name}: waiting for another process")):
+            store.withdraw(slot)
     scope.session.reporter.say(f"{reference.name}: dropped")
 
 
@@ -64,10 +77,11 @@ def _show_collections(_command: Command, scope: Scope) -> pa.Table:
 
 def _show_collection(command: Command, scope: Scope) -> pa.Table:
     found = scope.collection(command.operands[0])
+    model = found.model
+    weights = {"model": model.name.location + " (random)" * model.name.random, "revision": model.revision}
     properties = {
         "name": found.name,
-        "model": found.model.name.location + " (random)" * found.model.name.random,
-        "revision": found.model.revision,
+        **({"width": model.width} if found.is_imported else weights),
         "built_by": found.verb.upper(),
         "created": found.created,
         **found.origin,
@@ -81,7 +95,7 @@ def _show_collection(command: Command, scope: Scope) -> pa.Table:
 def _show_models(_command: Command, scope: Scope) -> pa.Table:
     rows = []
     for model in scope.known_models:
-        stored = scope.catalog.under(model)
+        stored = scope.catalog.built_with(model)
         row = {"model": scope.label(model), "current": model == scope.model, "collections": len(stored), **vars(model)}
         if stored:
             info = stored[-1].model

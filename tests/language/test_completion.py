@@ -6,8 +6,8 @@ from bertql.language.completion import Suggestion, complete
 
 NAMES = SimpleNamespace(
     collections=lambda: [
-        SimpleNamespace(name="en", tables=["words", "means", "tokens", "contexts"]),
-        SimpleNamespace(name="no", tables=["words", "means"]),
+        SimpleNamespace(name="en", parts=["words", "tokens", "contexts"]),
+        SimpleNamespace(name="no", parts=["words"]),
     ],
     table_names=lambda: ["dictionary"],
     model_aliases=lambda: ["base", "big"],

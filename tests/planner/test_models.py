@@ -99,6 +99,27 @@ def test_a_seed_picks_the_same_rows_in_every_model_and_layer(db, query):
     assert list(picks.values()) == [picks["tiny", 1]] * 4
 
 
+def test_a_fine_tuned_checkpoint_differs_from_its_base_only_where_it_was_trained(empty_db, tiny_model, tmp_path):
+    import torch
+    import transformers
+
+    base, tuned = tiny_model(), str(shutil.copytree(tiny_model(), tmp_path / "tuned"))
+    network, tokenizer = (kind.from_pretrained(base) for kind in (transformers.AutoModel, transformers.AutoTokenizer))
+    optimizer = torch.optim.Adam(network.encoder.layer[2:].parameters(), lr=0.05)
+    network(**tokenizer("a piece of cake", return_tensors="pt")).last_hidden_state[..., 0].sum().backward()
+    optimizer.step()
+    network.save_pretrained(tuned)
+    build = "ISOLATE food FROM (VALUES ('cake'), ('milk')) PRECISION float32"
+    empty_db.query(f"{build}; USE MODEL $tuned AS tuned; {build}", tuned=tuned)
+
+    result = empty_db.query("SIMILARITY food@tiny, food@tuned BY word DETAIL")
+    assert len(result) == 10
+    for row in result:
+        before, after = (oracle.encoded(folder, row["word_a"], 0, 4)[row["layer"]] for folder in (base, tuned))
+        assert row["similarity"] == approx(cosines(before, after), abs=1e-5)
+        assert (row["similarity"] > 0.9999) == (row["layer"] <= 2)
+
+
 def test_the_default_layers_are_those_that_all_sets_store(db):
     assert column(db.query("SIMILARITY short, no BY word"), "layer") == [1, 2]
     assert column(db.query('NEAREST short TO en:"cake" TOP 1'), "layer") == [2]
@@ -133,7 +154,7 @@ ERRORS = [
     ('NEAREST en TO «"[a] b"» SHIFT mean', "no collection", "Name its collection"),
     ('NEAREST «bare.tokens» TO en:"[a] b" SHIFT center', "no collection", "no static vocabulary"),
     ('NEAREST en TO en:"[a] b" SHIFT «mean»', "do nothing", "center"),
-    ("VECTORS en SHIFT «mean(en, no)»", "do nothing", "center"),
+    ("VECTORS no SHIFT «mean(en, no)»", "do nothing", "center"),
     ('NEAREST en TO en:"[a] b" SHIFT «abtt(32)»', "leave nothing", "fewer than 32"),
     ("NEAREST no TO en SHIFT «procrustes(SELECT 'xx', 'yy')»", "no pair", "REVERSED"),
     ('NEAREST en TO no:"[a] b" SHIFT «procrustes(with_copies)»', "wrong way round", "REVERSED"),

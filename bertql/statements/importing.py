@@ -1,0 +1,58 @@
+"""IMPORT, from its clauses to a build."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bertql.errors import BertqlError, pointing_at
+from bertql.ingest.importing import Importer
+from bertql.language.syntax import Command
+from bertql.models import NO_MODEL
+from bertql.planner.operands import at_least_one
+from bertql.planner.scope import Scope
+from bertql.planner.sources import files_of
+from bertql.statements.collections import check_collection_name
+from bertql.text import listed
+
+
+def run_import(command: Command, scope: Scope) -> None:
+    scope.session.store.require_writable()
+    importer = _importer(command, scope)
+    with pointing_at(command.operands[1].span):
+        importer.run()
+
+
+def import_steps(command: Command, scope: Scope) -> Iterator[tuple[str, str]]:
+    importer = _importer(command, scope)
+    with pointing_at(command.operands[1].span):
+        contents = importer.survey()
+    if importer.already_built(contents):
+        yield "build", "nothing to do: it is already built from these inputs"
+        return
+    vocabulary = contents.vocabulary
+    words, width = len(vocabulary.words), contents.model.width
+    yield "read", f"{len(vocabulary.kept):,} vectors, {width:,} wide"
+    yield from (("skip", note) for note in vocabulary.notes)
+    yield "write", f"{words:,} words as layer 0, in {importer.precision}"
+    yield "disk", f"{words * width * np.dtype(importer.precision).itemsize / 1e6:,.1f} MB, and as much again meanwhile"
+
+
+def _importer(command: Command, scope: Scope) -> Importer:
+    name, source = command.operands
+    check_collection_name(name, NO_MODEL, scope)
+    limit = command.clauses.get("limit")
+    file, *others = files_of(source)
+    if others:
+        names = listed([file.name, *(other.name for other in others[:4]), *["more"] * (len(others) > 4)])
+        hint = 'Name one. In an archive, that is "zip://member.txt::archive.zip".'
+        raise BertqlError(f"IMPORT reads one file, and these are {names}", hint, source.span)
+    return Importer(
+        scope.session.store,
+        scope.session.reporter,
+        name.value,
+        file,
+        case=command.value("case"),
+        limit=at_least_one(limit) if limit else None,
+        precision=command.value("precision", "float32"),
+        replace="replace" in command.clauses,
+    )
