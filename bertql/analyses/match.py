@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bertql.analyses.base import SearchAnalysis, describe_search, in_context
+from bertql.analyses.base import SearchAnalysis, in_context
 from bertql.errors import BertqlError
 from bertql.figures.chart import Chart
 from bertql.language.syntax import Command
@@ -44,7 +44,7 @@ class Match(SearchAnalysis):
         return pa.table(columns | {"_eligible": np.full(len(rows), eligible)})
 
     def describe(self, space: Space) -> str:
-        return describe_search(self._search(space, self.known), "the nearest word")
+        return self._search(space, self.known).describe("the nearest word")
 
     def chart(self, table: pa.Table) -> Chart:
         outcomes = OUTCOMES if "original" in self.source.rows.column_names else ("itself", "other")

@@ -1,12 +1,15 @@
 """NEAREST set TO operand"""
 
+from functools import cached_property
+
 import numpy as np
 import pyarrow as pa
 
-from bertql.analyses.base import SearchAnalysis, describe_search, in_context, places
+from bertql.analyses.base import SearchAnalysis, in_context, places
 from bertql.errors import BertqlError
 from bertql.figures.chart import Chart
 from bertql.language.syntax import Command, Labelled, Text
+from bertql.planner.approximation import require_indexes
 from bertql.planner.operands import at_least_one, bind
 from bertql.planner.scope import Scope
 from bertql.planner.search import Search
@@ -45,10 +48,17 @@ class Nearest(SearchAnalysis):
         )
 
     def describe(self, space: Space) -> str:
-        return describe_search(self._search(space), f"top {self.top}")
+        return self._search(space).describe(f"top {self.top}")
 
     def chart(self, table: pa.Table) -> Chart:
         return Chart(table, "bar", "word", ("similarity",), ("query",))
 
     def _search(self, space: Space) -> Search:
-        return Search(space, self.queries, self.target, skip_own=True)
+        return Search(space, self.queries, self.target, skip_own=True, approximate=self._approximate)
+
+    @cached_property
+    def _approximate(self) -> bool:
+        """The whole sweep is checked before its first cell does any work."""
+        if clause := self.command.clauses.get("approx"):
+            require_indexes(self.target, self.spaces, clause.span, self.scope)
+        return clause is not None

@@ -3,13 +3,14 @@
 import numpy as np
 import pyarrow as pa
 
-from bertql.analyses.base import SearchAnalysis, describe_search, places
+from bertql.analyses.base import SearchAnalysis, places
 from bertql.analyses.links import link_tokens, link_words
 from bertql.errors import BertqlError
 from bertql.figures.chart import Chart
 from bertql.language.syntax import Command
 from bertql.planner.dictionary import direction_hint, keyed_pairs
 from bertql.planner.operands import bind_stored
+from bertql.planner.ranking import rank, sharing_a_product
 from bertql.planner.scope import Scope
 from bertql.planner.search import Search
 from bertql.planner.sources import pairs_of, required
@@ -41,12 +42,17 @@ class Retrieve(SearchAnalysis):
         self.summary = f"""SELECT count(*) AS n, count(*) / any_value(_listed) AS coverage, {precisions}
                            avg(1 / rank) AS mrr, avg(_copied::INT) AS copy_baseline FROM items"""
         self.score = f"p_at_{self.cutoffs[0]}"
+        self._ranked: dict[Space, tuple[np.ndarray, ...]] = {}
 
     def items(self, space: Space) -> pa.Table:
         links = self.links
         usable = self.unfitted(links.source, links.sources, space)
         scored, first, query_of = np.unique(links.sources[usable], return_index=True, return_inverse=True)
-        answers, ranks, nearest = self._search(space, scored).rank(query_of, links.targets[usable], self.detail)
+        if space not in self._ranked:
+            spaces = sharing_a_product(space, self.spaces, links.target)
+            ranked = rank([self._search(one, scored) for one in spaces], query_of, links.targets[usable], self.detail)
+            self._ranked.update(zip(spaces, ranked, strict=True))
+        answers, ranks, nearest = self._ranked.pop(space)
         sources, targets = links.source.take(scored), links.target.take(answers)
         columns = {"source": sources["word"], "target": targets["word"], "rank": ranks}
         if self.detail:
@@ -59,7 +65,7 @@ class Retrieve(SearchAnalysis):
 
     def describe(self, space: Space) -> str:
         search = self._search(space, np.unique(self.links.sources))
-        return describe_search(search, "the rank of each translation", can_use_lance=False)
+        return search.describe("the rank of each translation", can_shortlist=False)
 
     def chart(self, table: pa.Table) -> Chart:
         precisions = tuple(f"p_at_{k}" for k in self.cutoffs)

@@ -25,7 +25,7 @@ class Block:
 
     @classmethod
     def of(cls, start: int, vectors: np.ndarray) -> "Block":
-        return cls(start, vectors, float(np.sqrt(np.einsum("ij,ij->i", vectors, vectors).max())))
+        return cls(start, vectors, float(_norms(vectors).max()))
 
     @property
     def nbytes(self) -> int:
@@ -40,6 +40,7 @@ class Tile:
     scores: np.ndarray
     best: np.ndarray  # each row's highest score
     error: np.ndarray  # how far off each row's scores may be
+    scale: np.ndarray  # each row's scores, best and error are this many times what rescore gives
 
     def rescore(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return paired_products(self.queries, self.block.vectors, rows, columns)
@@ -49,17 +50,31 @@ class Collector(Protocol):
     def update(self, tile: Tile) -> None: ...
 
 
+@dataclass(frozen=True)
+class Queries:
+    """`unscaled` are the same vectors before they were made unit."""
+
+    vectors: np.ndarray
+    collectors: Sequence[Collector]
+    unscaled: np.ndarray | None = None
+
+    @property
+    def multiplied(self) -> np.ndarray:
+        return self.vectors if self.unscaled is None else self.unscaled
+
+
 def scan(
-    queries: np.ndarray,
-    blocks: Iterable[Block],
-    collectors: Sequence[Collector],
-    excluded: tuple[np.ndarray, np.ndarray] | None = None,
+    variants: Sequence[Queries], blocks: Iterable[Block], excluded: tuple[np.ndarray, np.ndarray] | None = None
 ) -> None:
-    """Show the collectors every score. `excluded` lists (query, target) pairs that cannot match."""
-    norms = np.linalg.norm(queries, axis=1)
-    buffer = np.empty(0, np.float32)
+    """Show the collectors every score. `excluded` lists (query, target) pairs that cannot match.
+
+    Each variant's unscaled queries are the previous one's plus a constant vector, so its scores are the previous ones
+    plus a constant row, and only the first needs a matrix product.
+    """
+    steps, queries, buffer = list(_steps(variants)), variants[0].multiplied, np.empty(0, np.float32)
     for block in blocks:
         width = len(block.vectors)
+        added = [None if offset is None else block.vectors @ offset for offset, _, _ in steps]
         for rows in _slices(len(queries), QUERY_ROWS):
             size = (rows.stop - rows.start) * width
             buffer = buffer if len(buffer) >= size else np.empty(size, np.float32)
@@ -68,10 +83,29 @@ def scan(
                 query, target = excluded[0] - rows.start, excluded[1] - block.start
                 inside = (query >= 0) & (query < len(scores)) & (target >= 0) & (target < width)
                 scores[query[inside], target[inside]] = -np.inf
-            error = _RELATIVE_ERROR * block.largest_norm * norms[rows]
-            tile = Tile(rows, queries[rows], block, scores, scores.max(axis=1), error)
-            for collector in collectors:
-                collector.update(tile)
+            for variant, row, (_, scale, error) in zip(variants, added, steps, strict=True):
+                if row is not None:
+                    scores += row
+                best, bound = scores.max(axis=1), block.largest_norm * error[rows]
+                tile = Tile(rows, variant.vectors[rows], block, scores, best, bound, scale[rows])
+                for collector in variant.collectors:
+                    collector.update(tile)
+
+
+def _steps(variants: Sequence[Queries]) -> Iterator[tuple[np.ndarray | None, np.ndarray, np.ndarray]]:
+    """Each variant's offset from the previous one, its rows' scales, and their errors against a unit target."""
+    previous = variants[0].multiplied
+    error = _RELATIVE_ERROR * _norms(previous)
+    for index, variant in enumerate(variants):
+        vectors, offset = variant.multiplied, None
+        if index:
+            moves = vectors - previous
+            offset = moves[0].copy()
+            moves -= offset
+            error = error + _RELATIVE_ERROR * np.linalg.norm(offset) + _norms(moves)
+        norms = np.ones(len(vectors), np.float32) if variant.unscaled is None else _norms(vectors)
+        yield offset, np.where(norms > 0, norms, 1), error
+        previous = vectors
 
 
 class TopK:
@@ -83,7 +117,7 @@ class TopK:
         self.scores = np.full((queries, k), -np.inf)
 
     def update(self, tile: Tile) -> None:
-        floor = self.scores[tile.rows, -1].astype(np.float32)
+        floor = (self.scores[tile.rows, -1] * tile.scale).astype(np.float32)
         if self.k == 1:
             floor = np.maximum(floor, tile.best)
         elif np.isinf(floor).any() and tile.scores.shape[1] > self.k:
@@ -111,7 +145,7 @@ class Ranks:
         self.ranks = np.ones(len(positions), np.int64)
 
     def update(self, tile: Tile) -> None:
-        own = self.scores[tile.rows].astype(np.float32)
+        own = (self.scores[tile.rows] * tile.scale).astype(np.float32)
         active = np.flatnonzero(tile.best >= own - tile.error)
         scores, queries = _rows(tile.scores, active), tile.rows.start + active
         above = scores > (own + tile.error)[active, None]
@@ -133,6 +167,10 @@ def paired_products(left: np.ndarray, right: np.ndarray, left_rows: np.ndarray, 
 
 def _slices(length: int, step: int) -> Iterator[slice]:
     return (slice(start, min(start + step, length)) for start in range(0, length, step))
+
+
+def _norms(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
 
 
 def _rows(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:

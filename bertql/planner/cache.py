@@ -18,16 +18,36 @@ class Cache:
     def __contains__(self, key: Hashable) -> bool:
         return key in self._entries
 
-    def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
+    def get(self, key: Hashable, make: Callable[[], Value], expected_bytes: int = 0) -> Value:
+        """Room for `expected_bytes` is cleared first, so that a large value and those it displaces never coexist."""
         if key in self._entries:
             self._entries.move_to_end(key)
             return self._entries[key][0]
+        self._shrink_to(self.budget - expected_bytes)
         value = make()
-        size = getattr(value, "nbytes", 0) + _ENTRY_BYTES
+        size = getattr(value, "nbytes", expected_bytes) + _ENTRY_BYTES
         if size > self.budget:  # it would push everything else out, and then go too
             return value
         self._entries[key] = (value, size)
         self._used += size
-        while self._used > self.budget:
-            self._used -= self._entries.popitem(last=False)[1][1]
+        self._shrink_to(self.budget)
         return value
+
+    def is_due(self, key: Hashable, misses: int) -> bool:
+        """Whether get_when_due would give a value."""
+        return key in self or (("misses", key) in self and self._misses(key)[0] >= misses)
+
+    def get_when_due(self, key: Hashable, misses: int, make: Callable[[], Value], expected_bytes: int) -> Value | None:
+        """None for the first `misses` requests: what only speeds up repeats is not made for a one-off."""
+        if not self.is_due(key, misses):
+            self._misses(key)[0] += 1
+            return None
+        self._used -= self._entries.pop(("misses", key), (None, 0))[1]  # once dropped, it must be earned again
+        return self.get(key, make, expected_bytes)
+
+    def _misses(self, key: Hashable) -> list[int]:
+        return self.get(("misses", key), lambda: [0])
+
+    def _shrink_to(self, size: int) -> None:
+        while self._entries and self._used > size:
+            self._used -= self._entries.popitem(last=False)[1][1]

@@ -1,26 +1,35 @@
-"""Searching a set. There are two physical paths and one meaning.
+"""Searching a set. There are several physical paths and one meaning.
 
-LanceDB's own search serves a first single query, and sets too large to cache. A blocked matrix product over cached
-vectors serves repeated and batch queries. Both end in the same float64 scoring, so they agree exactly.
+A batch of queries is a blocked matrix product. A single cosine query gets a shortlist instead: from LanceDB's exact
+search the first time, and from a screen in memory when the set is searched again. With APPROX, the index gives it.
+Every path ends in the same float64 scoring, so the exact ones agree to the bit.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
 from bertql.kernels.geometry import as_queries, as_targets
-from bertql.kernels.search import Block, Collector, Ranks, TopK, paired_products, scan
-from bertql.planner.sets import StoredSet, SumOf, VectorSet
+from bertql.kernels.screen import Screen
+from bertql.kernels.search import QUERY_ROWS, Block, Queries, TopK, paired_products, scan
+from bertql.planner import shortlists
+from bertql.planner.cache import Cache
+from bertql.planner.sets import BLOCK_ROWS, StoredSet, SumOf, VectorSet
 from bertql.planner.shifts import whole_vocabulary
 from bertql.planner.space import Space
 
 CSLS_NEIGHBOURS = 10
 _QUERY_BATCH = 32768
-_LANCE_PREFILTER_IDS = 10_000
-_LANCE_SPARE_ROWS = 16
-_LANCE_ERROR = 1e-3  # twice the most that rounding the query to float16 can change a cosine
+_CACHEABLE = 0.9  # of the cache's budget
+_SCREEN_SAMPLE = 4096
+_LONGEST_SHORTLIST = 1 / 16  # of a set that can be scanned from the cache instead
+# The index answers queries one by one. Past both of these, a shared matrix product is faster.
+_MOST_INDEXED_QUERIES, _INDEX_COST_IN_ROWS = 100, 2_000_000
+
+# Gives ascending positions for a unit query and a k, or None if the set must be scanned after all.
+Shortlister = Callable[[np.ndarray, int], np.ndarray | None]
 
 
 @dataclass(frozen=True)
@@ -39,94 +48,141 @@ class Search:
     queries: VectorSet
     target: VectorSet
     skip_own: bool = False
+    approximate: bool = False
 
     def nearest(self, k: int) -> Matches:
         k = min(k, len(self.target))
-        use_lance = self.uses_lance
-        if self._cache_key is not None:
-            self.target.leaves[0].session.cache.get(("searched", self._cache_key), bool)
+        shortlister = self._shortlister()
         positions, similarities = [], []
-        for batch, vectors in self._query_batches():
+        for batch in self.batches():
+            vectors = self.space.vectors(self.queries, batch)
             queries, top = as_queries(vectors, self.space.metric), TopK(len(batch), k)
-            if not (use_lance and self._lance_top(vectors, queries, top)):
-                self._scan(batch, queries, [top])
+            if shortlister is None or not self._fill_from_shortlists(shortlister, batch, queries, top):
+                top = TopK(len(batch), k)
+                self.scan(batch, [Queries(queries, [top])])
             positions.append(top.positions)
             similarities.append(self._similarities(top.scores, vectors, batch))
         return Matches(np.concatenate(positions), np.concatenate(similarities))
 
-    def rank(self, query_of: np.ndarray, answers: np.ndarray, with_nearest: bool) -> tuple[np.ndarray, ...]:
-        """Each query's best-placed answer, its rank and, if wanted, the nearest target. `query_of` ascends."""
-        found = []
-        for batch, vectors in self._query_batches():
-            queries = as_queries(vectors, self.space.metric)
-            own = slice(*np.searchsorted(query_of, [batch[0], batch[-1] + 1]))
-            rows, wanted = query_of[own] - batch[0], answers[own]
-            scores = np.empty(len(rows))
-            for block in self._blocks():
-                inside = (wanted >= block.start) & (wanted < block.start + len(block.vectors))
-                scores[inside] = paired_products(queries, block.vectors, rows[inside], wanted[inside] - block.start)
-            order = np.lexsort((wanted, -scores, rows))
-            best = order[np.searchsorted(rows[order], np.arange(len(batch)))]
-            ranks, top = Ranks(wanted[best], scores[best]), TopK(len(batch), 1)
-            self._scan(batch, queries, [ranks, top] if with_nearest else [ranks])
-            found.append((ranks.positions, ranks.ranks, top.positions[:, 0]))
-        return tuple(np.concatenate(column) for column in zip(*found, strict=True))
+    def describe(self, goal: str, can_shortlist: bool = True) -> str:
+        """For EXPLAIN."""
+        if self._uses_index:
+            path = "LanceDB's approximate index, then exact scores"
+        elif can_shortlist and self._can_screen and self._cache.is_due(self._screen_key, 1):
+            path = "a screen in memory, then exact scores"
+        elif can_shortlist and self._can_use_lance:
+            path = "LanceDB's exact search"
+        else:
+            path = f"a blocked matrix product over {self._target_bytes / 1e6:,.1f} MB of vectors"
+            path += ", which is exact and here no slower than the index" * self.approximate
+        return f"{goal}: {len(self.queries):,} x {len(self.target):,} vectors, by {path}"
 
-    @property
-    def uses_lance(self) -> bool:
-        target = self.target
-        if not isinstance(target, StoredSet) or len(self.queries) > 1 or self.space.metric != "cosine":
-            return False
-        if len(self.space.layer.members) > 1 or self.space.shift.moves(target):
-            return False
-        if target.ids is not None and len(target) > _LANCE_PREFILTER_IDS:
-            return False
-        cache = target.session.cache
-        return self.cached_bytes > cache.budget * 0.9 or ("searched", self._cache_key) not in cache
+    def batches(self) -> Iterator[np.ndarray]:
+        total = len(self.queries)
+        return (np.arange(start, min(start + _QUERY_BATCH, total)) for start in range(0, total, _QUERY_BATCH))
 
-    @property
-    def cached_bytes(self) -> int:
-        return 4 * len(self.target) * self.target.leaves[0].model.width
-
-    def _query_batches(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for start in range(0, len(self.queries), _QUERY_BATCH):
-            batch = np.arange(start, min(start + _QUERY_BATCH, len(self.queries)))
-            yield batch, self.space.vectors(self.queries, batch)
-
-    def _scan(self, batch: np.ndarray, queries: np.ndarray, collectors: Sequence[Collector]) -> None:
+    def scan(self, batch: np.ndarray, variants: Sequence[Queries]) -> None:
         own = self._own_rows
-        scan(queries, self._blocks(), collectors, own and (own[0] - batch[0], own[1]))
+        scan(variants, self._blocks(), own and (own[0] - batch[0], own[1]))
+
+    def scores(self, queries: np.ndarray, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """The final scores of these queries' rows with the targets at these positions."""
+        scores = np.empty(len(rows))
+        for start in range(0, len(rows), BLOCK_ROWS):
+            part = slice(start, start + BLOCK_ROWS)
+            targets = self._targets(positions[part])
+            scores[part] = paired_products(queries, targets, rows[part], np.arange(len(targets)))
+        return scores
+
+    def _shortlister(self) -> Shortlister | None:
+        target = self.target
+        if not isinstance(target, StoredSet):
+            return None
+        layer = target.home.stored_layer(self.space.layer.members[0])
+        if self._uses_index:
+            return partial(shortlists.by_index, target, layer)
+        size = Screen.size(len(target), target.width)
+        if self._can_screen and (screen := self._cache.get_when_due(self._screen_key, 1, self._screen, size)):
+            return partial(self._by_screen, screen)
+        return partial(shortlists.by_flat_search, target, layer) if self._can_use_lance else None
+
+    def _fill_from_shortlists(
+        self, shortlister: Shortlister, batch: np.ndarray, queries: np.ndarray, top: TopK
+    ) -> bool:
+        for row, query in enumerate(queries):
+            own = self._own_rows[1][self._own_rows[0] == batch[row]] if self._own_rows else batch[:0]
+            candidates = shortlister(query, top.k + len(own)) if query.any() else None
+            if candidates is None:
+                return False
+            candidates = candidates[(candidates != own[:, None]).all(axis=0)]
+            scores = self.scores(queries, np.full(len(candidates), row), candidates)
+            order = np.argsort(-scores, kind="stable")[: top.k]
+            top.positions[row, : len(order)], top.scores[row, : len(order)] = candidates[order], scores[order]
+        return True
+
+    def _by_screen(self, screen: Screen, query: np.ndarray, k: int) -> np.ndarray | None:
+        found = screen.shortlist(query, k)
+        is_long = len(found) > max(QUERY_ROWS, _LONGEST_SHORTLIST * len(self.target))
+        return None if is_long and 2 * self._target_bytes < self._cache.budget else found
+
+    def _screen(self) -> Screen:
+        size = len(self.target)
+        sample = self._targets(np.arange(0, size, 1 + size // _SCREEN_SAMPLE))
+        return Screen(sample, map(self._targets, self.target.blocks()), size, self._cache.budget / 2)
 
     def _blocks(self) -> Iterator[Block]:
         def read(positions: np.ndarray) -> Block:
-            hubness = self._target_hubness[positions] if self.space.metric == "csls" else None
-            vectors = as_targets(self.space.vectors(self.target, positions), self.space.metric, hubness)
-            return Block.of(int(positions[0]), vectors)
+            return Block.of(int(positions[0]), self._targets(positions))
 
-        cache = self.target.leaves[0].session.cache
+        # For many queries, reading the targets again costs next to nothing beside the product.
+        worth_keeping = len(self.queries) <= QUERY_ROWS and self._target_bytes < _CACHEABLE * self._cache.budget
         for positions in self.target.blocks():
-            key = (self._cache_key, int(positions[0]))
-            yield read(positions) if self._cache_key is None else cache.get(key, partial(read, positions))
+            if self._cache_key is not None and worth_keeping:
+                yield self._cache.get((self._cache_key, int(positions[0])), partial(read, positions))
+            else:
+                yield read(positions)
 
-    def _lance_top(self, vectors: np.ndarray, queries: np.ndarray, top: TopK) -> bool:
-        """Fill `top` from LanceDB's candidates, unless a row that it left out could tie with them."""
+    def _targets(self, positions: np.ndarray) -> np.ndarray:
+        hubness = self._target_hubness[positions] if self.space.metric == "csls" else None
+        return as_targets(self.space.vectors(self.target, positions), self.space.metric, hubness)
+
+    @property
+    def _is_one_cosine_query(self) -> bool:
+        return isinstance(self.target, StoredSet) and len(self.queries) == 1 and self.space.metric == "cosine"
+
+    @property
+    def _is_widely_filtered(self) -> bool:
         target = self.target
-        assert isinstance(target, StoredSet)
-        own = self._own_rows[1] if self._own_rows else np.empty(0, np.int64)
-        wanted = 2 * top.k + len(own) + _LANCE_SPARE_ROWS
-        while vectors.any() and wanted <= _LANCE_PREFILTER_IDS:
-            ids = target.table.nearest(self.space.layer.members[0], queries[0], wanted, target.ids)
-            candidates = np.setdiff1d(target.positions_of(ids), own)
-            if not len(candidates):
-                break
-            targets = as_targets(self.space.vectors(target, candidates), "cosine")
-            scores = paired_products(queries, targets, np.zeros_like(candidates), np.arange(len(candidates)))
-            order = np.lexsort((candidates, -scores))[: top.k]
-            if len(ids) == len(target) or scores[order[-1]] - scores.min() > _LANCE_ERROR:
-                top.positions[0, : len(order)], top.scores[0, : len(order)] = candidates[order], scores[order]
-                return True
-            wanted *= 16
-        return False
+        return isinstance(target, StoredSet) and target.ids is not None and len(target) > shortlists.MOST_FILTERED_ROWS
+
+    @property
+    def _can_use_lance(self) -> bool:
+        as_stored = len(self.space.layer.members) == 1 and not self.space.shift.moves(self.target.leaves[0])
+        return self._is_one_cosine_query and as_stored and not self._is_widely_filtered
+
+    @property
+    def _can_screen(self) -> bool:
+        size = Screen.size(len(self.target), self.target.leaves[0].width)
+        return self._is_one_cosine_query and size < _CACHEABLE * self._cache.budget
+
+    @property
+    def _uses_index(self) -> bool:
+        if not self.approximate or not isinstance(self.target, StoredSet):
+            return False
+        pays = len(self.queries) <= _MOST_INDEXED_QUERIES or len(self.target) > _INDEX_COST_IN_ROWS
+        return pays and (self.target.ids is None or self._is_widely_filtered)
+
+    @property
+    def _cache(self) -> Cache:
+        return self.target.leaves[0].session.cache
+
+    @property
+    def _screen_key(self) -> Hashable:
+        return "screen", self._cache_key
+
+    @property
+    def _target_bytes(self) -> int:
+        return 4 * len(self.target) * self.target.leaves[0].width
 
     def _similarities(self, scores: np.ndarray, vectors: np.ndarray, batch: np.ndarray) -> np.ndarray:
         if self.space.metric == "euclidean":
@@ -142,7 +198,8 @@ class Search:
 
     @cached_property
     def _target_hubness(self) -> np.ndarray:
-        return self._hubness(self.target, self._domain)
+        measure = partial(self._hubness, self.target, self._domain)
+        return measure() if self._cache_key is None else self._cache.get(("hubness", self._cache_key), measure)
 
     def _hubness(self, members: VectorSet, neighbours: VectorSet) -> np.ndarray:
         cosine = Space(self.space.layer, self.space.shift, "cosine")

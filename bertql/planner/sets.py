@@ -18,11 +18,14 @@ from bertql.models import ModelInfo
 from bertql.planner.layers import Layer
 from bertql.planner.session import Session
 from bertql.store.catalog import Collection
+from bertql.store.columns import as_float32
 
 if TYPE_CHECKING:
     from bertql.store.tables import Table
 
 BLOCK_ROWS = 8192
+_FEW_ROWS = 1000
+_READS_BEFORE_CACHING = 8  # of a few rows of a layer. No single query makes as many
 _ROUNDING_NOISE = 1e-5  # of a mean, against the size of its members
 
 # Applies a shift to vectors of the given set.
@@ -83,11 +86,18 @@ class Leaf(VectorSet):
         return [self]
 
     @property
+    def width(self) -> int:
+        return self.model.width
+
+    @property
     @abstractmethod
     def layers(self) -> Sequence[int]: ...
 
     @abstractmethod
     def read(self, layer: int, positions: np.ndarray | None) -> np.ndarray: ...
+
+    def expect(self, layers: Sequence[Layer]) -> None:
+        """Hear which layers will be read, before the first of them is."""
 
     def vectors(self, layer: Layer, move: Mover, positions: np.ndarray | None = None) -> np.ndarray:
         first, *others = layer.members
@@ -134,7 +144,7 @@ class StoredSet(Leaf):
         return rows if self.ids is None else rows.take(self.ids)
 
     def take(self, positions: np.ndarray) -> pa.Table:
-        if ("rows", self.table_name) in self.session.cache or not 0 < len(positions) < 1000:
+        if ("rows", self.table_name) in self.session.cache or not 0 < len(positions) < _FEW_ROWS:
             return self.rows.take(positions)
         return self.table.take(self.table.schema.names, self.ids_at(positions))
 
@@ -167,7 +177,17 @@ class StoredSet(Leaf):
         return self if self.ids is None else replace(self, ids=None)
 
     def read(self, layer: int, positions: np.ndarray | None) -> np.ndarray:
-        return self.table.vectors(layer, self.ids if positions is None else self.ids_at(positions))
+        layer = self.home.stored_layer(layer)
+        ids, cache = self.ids if positions is None else self.ids_at(positions), self.session.cache
+        key, size = (
+            ("vectors", self.table_name, layer),
+            self.home.counts[self.part] * self.width * np.dtype(self.home.options["precision"]).itemsize,
+        )
+        if key in cache or (ids is not None and len(ids) < _FEW_ROWS and 4 * size < cache.budget):
+            stored = cache.get_when_due(key, _READS_BEFORE_CACHING, lambda: self.table.stored_vectors(layer), size)
+            if stored is not None:
+                return as_float32(stored if ids is None else stored[ids])
+        return self.table.vectors(layer, ids)
 
     @property
     def context_ids(self) -> np.ndarray:
@@ -189,7 +209,8 @@ class EncodedSet(Leaf):
 
     text: str
     spans: Sequence[tuple[int, int]]
-    _encoded: list[np.ndarray] = field(default_factory=list)
+    _expected: set[int] = field(default_factory=set)
+    _encoded: dict[int, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.spans)
@@ -202,13 +223,17 @@ class EncodedSet(Leaf):
     def rows(self) -> pa.Table:
         return pa.table({"word": [self.text[start:end].strip() for start, end in self.spans]})
 
+    def expect(self, layers: Sequence[Layer]) -> None:
+        self._expected.update(member for layer in layers for member in layer.members)
+
     def read(self, layer: int, positions: np.ndarray | None) -> np.ndarray:
-        if not self._encoded:
+        if layer not in self._encoded:
+            layers = sorted(self._expected) if layer in self._expected else self.layers
             pool = self.home.options["pool"] if self.home else "mean"
-            vectors = self.session.encoder(self.model).encode_spans(self.text, self.spans, self.layers, pool)
+            vectors = self.session.encoder(self.model).encode_spans(self.text, self.spans, layers, pool)
             if vectors is None:
                 raise BertqlError("the model reads nothing in this text", "Mark a word that has letters.", self.span)
-            self._encoded.extend(vectors)
+            self._encoded.update(zip(layers, vectors, strict=True))
         return self._encoded[layer] if positions is None else self._encoded[layer][positions]
 
 

@@ -1,10 +1,13 @@
 """LanceDB tables: one column of vectors per layer, and an `id` that equals the row's offset."""
 
+import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+
+os.environ.setdefault("LANCEDB_LOG", "error")  # its advice on tuning an index is nothing that a user can act on
 
 import lancedb
 import numpy as np
@@ -12,17 +15,15 @@ import pyarrow as pa
 from lancedb.expr import col
 
 from bertql.errors import BertqlError
+from bertql.store.columns import as_float32, as_matrix, vector_column
+from bertql.store.indexes import Indexes
 
-_VECTOR_PREFIX = "_layer_"
 _SCAN_ROWS = 8192
+_SCANNED_PER_TAKEN = 12  # picking out a row costs about as much as scanning this many
 
 
 class UnreadableTable(BertqlError):
     """Either damage, or a writer replaced the collection while it was being read."""
-
-
-def vector_column(layer: int) -> str:
-    return f"{_VECTOR_PREFIX}{layer}"
 
 
 def with_vectors(rows: pa.Table, layers: Sequence[int], vectors: np.ndarray) -> pa.Table:
@@ -38,15 +39,16 @@ class Table:
         self.name = name
         with self._reading():
             self._table = database.connection.open_table(name)
+        self.indexes = Indexes(self._table, database.path / f"{name}.lance", self._reading)
 
     @cached_property
     def schema(self) -> pa.Schema:
         """The columns that users see."""
         return pa.schema(field for field in self._table.schema if not field.name.startswith("_"))
 
-    def scan(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    def scan(self, columns: Sequence[str], start: int = 0, count: int | None = None) -> Iterator[pa.RecordBatch]:
         with self._reading():
-            query = self._table.search().select(list(columns)).limit(None)
+            query = self._table.search().select(list(columns)).offset(start).limit(count)
             for batch in query.to_batches(_SCAN_ROWS):
                 yield batch.select(list(columns))
 
@@ -69,23 +71,34 @@ class Table:
     def vectors(self, layer: int, ids: np.ndarray | None = None) -> np.ndarray:
         """As float32, for the given rows or for all."""
         column = vector_column(layer)
-        width = self._table.schema.field(column).type.list_size
-        matrix = np.empty((self.count() if ids is None else len(ids), width), np.float32)
+        ids = np.arange(self.count()) if ids is None else ids
+        matrix = np.empty((len(ids), self._table.schema.field(column).type.list_size), np.float32)
+        order = None if (ids[1:] >= ids[:-1]).all() else np.argsort(ids)
         filled = 0
-        for batch in self.scan([column]) if ids is None else self.take([column], ids).to_batches():
-            values = batch.column(column).flatten().cast(pa.float32()).to_numpy()
-            matrix[filled : filled + len(batch)] = values.reshape(-1, width)
-            filled += len(batch)
+        for stored in self._stored_rows(column, ids if order is None else ids[order]):
+            rows = slice(filled, filled + len(stored))
+            if order is None:
+                as_float32(stored, out=matrix[rows])
+            else:
+                matrix[order[rows]] = as_float32(stored)
+            filled = rows.stop
+        if filled < len(ids):
+            with self._reading():
+                raise ValueError("it has too few rows")
         return matrix
 
-    def nearest(self, layer: int, query: np.ndarray, count: int, among: np.ndarray | None) -> np.ndarray:
-        """The ids of the `count` rows nearest in cosine by LanceDB's exact search, nearest first."""
+    def stored_vectors(self, layer: int) -> np.ndarray:
+        """All rows, in their stored type."""
+        return np.concatenate([as_matrix(batch[0]) for batch in self.scan([vector_column(layer)])])
+
+    def nearest(self, layer: int, query: np.ndarray, count: int, among: np.ndarray | None) -> tuple[np.ndarray, ...]:
+        """The ids and cosine distances of the `count` nearest rows by LanceDB's exact search, nearest first."""
         with self._reading():
             search = self._table.search(query, vector_column_name=vector_column(layer)).bypass_vector_index()
             if among is not None:
                 search = search.where(col("id").isin(among.tolist()), prefilter=True)
-            search = search.distance_type("cosine").select(["id", "_distance"]).limit(count)
-            return search.to_arrow()["id"].to_numpy()
+            rows = search.distance_type("cosine").select(["id", "_distance"]).limit(count).to_arrow()
+        return rows["id"].to_numpy(), rows["_distance"].to_numpy()
 
     def count(self) -> int:
         with self._reading():
@@ -101,6 +114,19 @@ class Table:
     def roll_back(self, version: int) -> None:
         with self._reading():
             self._table.restore(version)
+
+    def _stored_rows(self, column: str, ascending: np.ndarray) -> Iterator[np.ndarray]:
+        if not len(ascending):
+            return
+        start, span = int(ascending[0]), int(ascending[-1] - ascending[0]) + 1
+        if span > _SCANNED_PER_TAKEN * len(ascending):
+            yield from map(as_matrix, self.take([column], ascending)[0].chunks)
+            return
+        for batch in self.scan([column], start, span):
+            stored = as_matrix(batch[0])
+            rows = ascending[slice(*np.searchsorted(ascending, [start, start + len(stored)]))] - start
+            yield stored if np.array_equal(rows, np.arange(len(stored))) else stored[rows]
+            start += len(stored)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

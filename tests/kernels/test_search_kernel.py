@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bertql.kernels import search
-from bertql.kernels.search import Block, Ranks, TopK, paired_products, scan
+from bertql.kernels.geometry import unit
+from bertql.kernels.search import Block, Queries, Ranks, TopK, paired_products, scan
 
 
 def blocks_of(targets, size):
@@ -17,7 +18,7 @@ def blocks_of(targets, size):
 def searched(queries, targets, k, answers, block_rows, excluded=None):
     top = TopK(len(queries), k)
     ranks = Ranks(answers, paired_products(queries, targets, np.arange(len(queries)), answers))
-    scan(queries, blocks_of(targets, block_rows), [top, ranks], excluded)
+    scan([Queries(queries, [top, ranks])], blocks_of(targets, block_rows), excluded)
     return top, ranks
 
 
@@ -58,3 +59,21 @@ def test_no_full_score_matrix_is_held():
     finally:
         tracemalloc.stop()
     assert peak < 4 * len(queries) * len(targets) / 10
+
+
+@given(st.integers(0, 999), st.sampled_from([1e-3, 1, 1e3]), st.booleans())
+def test_translated_queries_share_a_product_and_rank_as_they_do_alone(seed, distance, is_constant):
+    random = np.random.default_rng(seed)
+    targets = unit((3 + random.normal(size=(30, 24))).astype(np.float32))[random.integers(0, 30, 90)]
+    first = (3 + random.normal(size=(6, 24))).astype(np.float32)
+    offset = (distance * random.normal(size=24 if is_constant else (6, 24))).astype(np.float32)
+    answers, excluded = random.integers(0, 80, 6), (np.arange(6), np.arange(80, 86))
+    variants = []
+    for vectors in (first, first + offset, first - first[0]):
+        own_scores = paired_products(unit(vectors), targets, np.arange(6), answers)
+        variants.append(Queries(unit(vectors), [TopK(6, 3), Ranks(answers, own_scores)], vectors))
+    scan(variants, blocks_of(targets, 40), excluded)
+    for variant in variants:
+        top, ranks = searched(variant.vectors, targets, 3, answers, 90, excluded)
+        assert variant.collectors[0].positions.tolist() == top.positions.tolist()
+        assert variant.collectors[1].ranks.tolist() == ranks.ranks.tolist()

@@ -4,7 +4,8 @@ from oracle import column
 
 import bertql
 from bertql.kernels import search as kernel
-from bertql.planner import search, sets
+from bertql.kernels.screen import Screen
+from bertql.planner import search, sets, shortlists
 from bertql.planner.cache import Cache
 from bertql.store.tables import Table
 
@@ -36,21 +37,53 @@ def path_of(db, query):
         f"NEAREST (en.tokens WHERE form = 'The') TO {THE} LAYER 0 TOP 1",
     ],
 )
-def test_both_paths_agree_exactly_and_explain_names_them(db, monkeypatch, query):
-    assert "LanceDB" in path_of(db, query)
+def test_all_paths_agree_exactly_and_explain_names_them(db, monkeypatch, query):
     with monkeypatch.context() as patch:
-        patch.delattr(search, "scan")
+        patch.setattr(search, "scan", None)
+        patch.setattr(search, "_LONGEST_SHORTLIST", 1)
+        assert "LanceDB" in path_of(db, query)
         by_lance = list(db.query(query))
+        assert "screen" in path_of(db, query)
+        patch.delattr(Table, "nearest")
+        assert list(db.query(query)) == by_lance
+    monkeypatch.setattr(search.Search, "_is_one_cosine_query", False)
     assert "blocked matrix product" in path_of(db, query)
-    monkeypatch.delattr(Table, "nearest")
     assert list(db.query(query)) == by_lance
 
 
 def test_more_ties_than_lance_is_asked_for_fall_back_to_the_scan(db, monkeypatch):
-    monkeypatch.setattr(search, "_LANCE_PREFILTER_IDS", 25)
+    monkeypatch.setattr(shortlists, "_SPARE_ROWS", 2)
     query = f"NEAREST en.tokens TO {THE} LAYER 0 TOP 2"
     assert "LanceDB" in path_of(db, query)
     assert list(db.query(query)) == list(db.query(query))
+
+
+def test_a_first_query_builds_nothing_and_warm_ones_read_nothing(db, monkeypatch):
+    query = 'NEAREST no TO en:"cake" - en:"milk" SHIFT mean'
+    with monkeypatch.context() as patch:
+        patch.delattr(Table, "stored_vectors")
+        patch.setattr(search.Search, "_screen", None)
+        first = list(db.query(query))
+    assert all(list(db.query(query)) == first for _ in range(9))
+    monkeypatch.setattr(Table, "_reading", None)
+    assert list(db.query(query)) == first
+
+
+def test_a_set_too_large_for_a_screen_stays_with_lance(db):
+    query = 'NEAREST en.tokens TO en:"cake"'
+    db._session.cache = Cache(Screen.size(len(db.query("FROM en.tokens")), 32))
+    assert list(db.query(query)) == list(db.query(query))
+    assert "LanceDB" in path_of(db, query)
+
+
+def test_shifts_that_share_a_product_rank_as_they_do_alone(db, monkeypatch):
+    query = "RETRIEVE no FROM en USING dictionary LAYER 1 METRIC cosine, csls DETAIL SHIFT "
+    shifts = ["none", "center", "mean", "mean(en.tokens, no.tokens)"]
+    alone = [row for shift in shifts for row in db.query(query + shift)]
+    shared = []
+    monkeypatch.setattr(search, "scan", lambda *given: (shared.append(len(given[0])), kernel.scan(*given)))
+    assert list(db.query(query + ", ".join(shifts))) == alone
+    assert [count for count in shared if count > 1] == [3]
 
 
 @pytest.fixture(scope="module")
@@ -87,3 +120,22 @@ def test_the_cache_drops_the_least_recently_used_and_admits_nothing_too_large():
     for key, size in [("a", 1), ("b", 1), ("a", 1), ("c", 1), ("huge", 3)]:
         assert len(cache.get(key, lambda size=size: np.zeros(size * 10**6, np.uint8))) == size * 10**6
     assert [key for key in ("a", "b", "c", "huge") if key in cache] == ["a", "c"]
+
+
+def test_what_speeds_up_repeats_is_made_only_for_them_and_is_earned_again_once_dropped():
+    cache = Cache(2_500_000)
+
+    def is_made(key):
+        return cache.get_when_due(key, 2, lambda: np.zeros(2 * 10**6, np.uint8), 2 * 10**6) is not None
+
+    assert [is_made(key) for key in "aaaabbba"] == [False, False, True, True, False, False, True, False]
+
+
+def test_a_text_is_encoded_once_and_only_as_far_as_the_sweep_needs(db, monkeypatch):
+    from bertql.encoder.encoder import Encoder
+
+    query, encode, asked = 'NEAREST en TO en:"the [cake] is good" LAYER ', Encoder.encode_spans, []
+    whole = [row for row in db.query(query + "ALL") if row["layer"] in (0, 2)]
+    monkeypatch.setattr(Encoder, "encode_spans", lambda *given: (asked.append(given[3]), encode(*given))[1])
+    assert list(db.query(query + "0, 2")) == whole
+    assert asked == [[0, 2]]

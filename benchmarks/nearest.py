@@ -1,0 +1,90 @@
+"""Warm NEAREST through db.query, parsing included: for a stored word beside gensim, and for a marked one beside
+minicons and gensim together."""
+
+import re
+import tempfile
+from pathlib import Path
+from statistics import mean, median
+
+import numpy as np
+
+import bertql
+from benchmarks.common import alone, answered, large_store, matrix
+from bertql.models import DEFAULT_MODEL
+
+LAYER = 8  # the default
+WARM_UP = 10
+WORDS = 1000
+SENTENCES = 40
+
+
+def ours(store, operand, texts):
+    with bertql.connect(store, device="cpu", read_only=True, quiet=True) as db:
+        return answered(lambda text: db.query(f"NEAREST words TO {operand} LAYER {LAYER}", text=text)["word"], texts)
+
+
+def keyed_vectors(words, path):
+    from gensim.models import KeyedVectors
+
+    vectors = np.load(path)
+    keyed = KeyedVectors(vectors.shape[1])
+    keyed.add_vectors(words, vectors)
+    return keyed
+
+
+def by_gensim(words, path, asked):
+    keyed = keyed_vectors(words, path)
+    return answered(lambda word: [found for found, _ in keyed.most_similar(word)], asked)
+
+
+def by_minicons(words, path, pairs):
+    import torch
+    from minicons import cwe
+
+    keyed, model = keyed_vectors(words, path), cwe.CWE(DEFAULT_MODEL, "cpu")
+
+    @torch.inference_mode()
+    def ask(pair):
+        vector = model.extract_representation([(pair[0], torch.tensor(pair[1]))], layer=LAYER)[0]
+        return [found for found, _ in keyed.most_similar(vector.numpy())]
+
+    return answered(ask, pairs)
+
+
+def marked_words(path):
+    """Sentences, each with the span of its longest word that occurs once in it."""
+    pairs = []
+    for line in Path(path).read_text(encoding="utf-8").splitlines():
+        once = [word for word in re.finditer(r"(?<= )[^\W\d]+(?= )", line) if line.count(word[0]) == 1]
+        if once and not {"[", "]"} & set(line):
+            pairs.append((line, max(once, key=lambda word: len(word[0])).span()))
+    return pairs[: WARM_UP + SENTENCES]
+
+
+def report(title, peer, our_run, their_run):
+    ((times, answers), peak), ((their_times, expected), their_peak) = our_run, their_run
+    same = mean(one == other for one, other in zip(answers, expected, strict=True))
+    assert same >= 0.97, "the answers differ"  # the peer's float32 may swap two that nearly tie
+    warm, their_warm = times[WARM_UP:], their_times[WARM_UP:]
+    print(
+        f"{title}: {1e3 * median(warm):.2f} ms, {median(their_warm) / median(warm):.2f}x {peer}",
+        f"({1e3 * median(their_warm):.2f} ms; by means {mean(their_warm) / mean(warm):.2f}x),",
+        f"the same top 10 for {same:.1%}, {peak:,.0f} MB against {their_peak:,.0f} MB;",
+        f"the first two took {times[0]:.2f} s and {times[1]:.2f} s",
+        flush=True,
+    )
+
+
+def run(inputs):
+    with tempfile.TemporaryDirectory() as folder:
+        with large_store(inputs) as db:
+            words, vectors = matrix(db, "words", LAYER)
+        np.save(path := Path(folder, "vectors.npy"), vectors)
+        asked = np.random.default_rng(0).choice(words, WARM_UP + WORDS, replace=False).tolist()
+        runs = alone(ours, inputs.store, "words:$text", asked), alone(by_gensim, words, path, asked)
+        report(f"A stored word among {len(words):,}", "gensim", *runs)
+
+        pairs = marked_words(inputs.text)
+        texts = [f"{text[:start]}[{text[start:end]}]{text[end:]}" for text, (start, end) in pairs]
+        runs = alone(ours, inputs.store, "$text", texts), alone(by_minicons, words, path, pairs)
+        report(f"A marked word at layer {LAYER}", "minicons and gensim", *runs)
