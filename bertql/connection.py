@@ -8,7 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+from bertql.devices import DEVICES
 from bertql.errors import BertqlError, pointing_at
+from bertql.failures import first_line, system_failure
 from bertql.language.parser import parse
 from bertql.planner.session import Session
 from bertql.progress import Reporter
@@ -16,23 +18,33 @@ from bertql.results.result import Outcome, Result
 from bertql.statements.execute import execute
 from bertql.store.catalog import Collection
 from bertql.store.store import Store
+from bertql.text import listed
 
 DEFAULT_STORE = "stores/default"
-DEVICES = ("cpu", "cuda", "mps")
 
 
 def connect(
     store: str | os.PathLike[str] | None = None,
     *,
     device: str | None = None,
+    cluster: Any = None,
     read_only: bool = False,
     quiet: bool = False,
 ) -> "Connection":
-    """Open a store: by default $BERTQL_STORE, then stores/default. Its folder is created by the first write."""
+    """Open a store: by default $BERTQL_STORE, then stores/default. Its folder is created by the first write.
+
+    With `cluster`, a Dask scheduler's address, a client or a cluster, builds run the model on its workers.
+    """
     if device not in (None, *DEVICES):
-        raise BertqlError(f"{device} is not a device", "Choose cpu, cuda or mps, or leave it out for the best one.")
+        raise BertqlError(f"{device} is not a device", f"Choose {listed(DEVICES, 'or')}, or none for the best.")
+    is_address = isinstance(cluster, str) and cluster.strip()
+    if not (cluster is None or is_address or hasattr(cluster, "scheduler_info")):
+        hint = "Give a Dask scheduler's address, such as tcp://127.0.0.1:8786, or a Dask client or cluster."
+        raise BertqlError(f"{cluster!r} is not a cluster", hint)
     path = Path(store or os.environ.get("BERTQL_STORE") or DEFAULT_STORE).expanduser().absolute()
-    return Connection(Session(Store(path, read_only), device, Reporter(quiet)))
+    session = Session(Store(path, read_only), device, Reporter(quiet))
+    session.cluster = cluster
+    return Connection(session)
 
 
 class Connection:
@@ -125,11 +137,9 @@ def _was_interrupted(error: BaseException | None) -> bool:
 
 
 def _translated(error: Exception) -> BertqlError:
-    cause = next(iter(str(error).splitlines()), "")
-    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
-        return BertqlError("out of memory", "Use fewer layers, a smaller VOCAB, or a SAMPLE of the set.")
-    if isinstance(error, OSError) or "os error" in cause:
-        return BertqlError(f"a file operation failed: {cause}", "Check the path, its permissions and the free space.")
+    if failure := system_failure(error):
+        return failure
     if isinstance(error, UnicodeEncodeError):
         return BertqlError("the text is not valid Unicode", "Check the terminal's or the file's encoding.")
-    return BertqlError(f"internal error ({type(error).__name__}: {cause})", "Please report it with this statement.")
+    cause = f"{type(error).__name__}: {first_line(error)}"
+    return BertqlError(f"internal error ({cause})", "Please report it with this statement.")

@@ -1,21 +1,26 @@
 """Piece ranges in, one pooled vector per range and layer out."""
 
 from collections.abc import Generator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import cosine_similarity, embedding_bag
 
 from bertql.encoder.forward import first_position, forward_for
 from bertql.encoder.pieces import Pieces, PieceSplitter
+from bertql.encoder.transfers import to_device
 from bertql.encoder.windows import Windows, concatenated_ranges, cut_by_total, plan_windows
 from bertql.encoder.workers import map_in_order, worker_count
 from bertql.errors import BertqlError
 
 CPU_BATCH_PIECES = 1024  # large enough for the matrix products to reach their peak, small enough to stay in cache
 GPU_BATCH_PIECES = 16384
+FLOAT16_DEVICES = ("cuda",)  # elsewhere it is no faster
+FLOAT16_COSINE = 0.99995  # the least agreement with float32 on the trial text
+_TRIAL_TEXT = "On 17 May, the children who lived by the river ate cake; then (as always) it rained, and nobody cared!"
 _UNSTATED_WINDOW = 512
 
 
@@ -41,10 +46,30 @@ class Encoder:
         longest = positions - first_position(network) if positions > 0 else _UNSTATED_WINDOW
         self.window = min(longest, splitter.longest_input) - len(splitter.prefix) - len(splitter.suffix)
 
+    @property
+    def tokens_in_flight(self) -> int:
+        """About the most whose vectors a build holds at once: those being read, waiting, and being written."""
+        return (worker_count(self.device) + 5) * self.batch_pieces * self._forward.batches_sorted_together
+
+    def may_use_float16(self, layers: Sequence[int]) -> bool:
+        """Some models, such as T5, overflow or lose too much in float16."""
+        if self.device.type not in FLOAT16_DEVICES:
+            return False
+        pieces = self.splitter.split([_TRIAL_TEXT])
+        first = np.arange(len(pieces.ids))
+        exact, fast = (
+            torch.cat([part.vectors for part in self.encode(pieces, first, first + 1, layers, "mean", half)], dim=1)
+            for half in (False, True)
+        )
+        return bool((cosine_similarity(exact, fast, dim=-1) >= FLOAT16_COSINE).all())
+
     def encode(
-        self, pieces: Pieces, first: np.ndarray, stop: np.ndarray, layers: Sequence[int], pool: str
+        self, pieces: Pieces, first: np.ndarray, stop: np.ndarray, layers: Sequence[int], pool: str, half: bool = False
     ) -> Generator[Encoded, None, None]:
-        """Vectors for the non-empty piece ranges first:stop, in order, a bounded number at a time."""
+        """Vectors for the non-empty piece ranges first:stop, in order, a bounded number at a time.
+
+        With `half`, the model's matrix products run in float16. Its normalisations and the pooling stay in float32.
+        """
         windows = plan_windows(pieces.bounds, first, stop, self.window)
         sizes = windows.lengths + len(self.splitter.prefix) + len(self.splitter.suffix)
 
@@ -55,8 +80,9 @@ class Encoder:
             batches = [slice(None)]
             if self._forward.batches_sorted_together > 1:
                 batches = cut_by_total(sizes[by_length], self.batch_pieces)
-            for batch in batches:
-                self._read(pieces, windows, by_length[batch], layers, pool, Encoded(tokens, vectors))
+            with torch.autocast(self.device.type, torch.float16) if half else nullcontext():
+                for batch in batches:
+                    self._read(pieces, windows, by_length[batch], layers, pool, Encoded(tokens, vectors))
             return Encoded(tokens, vectors)
 
         workers = worker_count(self.device)
@@ -92,7 +118,7 @@ class Encoder:
             first = stop - 1
 
         members, bag_starts, rows = (
-            torch.as_tensor(values, device=self.device)
+            to_device(values, self.device)
             for values in (
                 concatenated_ranges(first, stop),
                 np.cumsum(stop - first) - (stop - first),
@@ -101,7 +127,7 @@ class Encoder:
         )
 
         def pool_layer(layer: int, hidden: torch.Tensor) -> None:
-            pooled = embedding_bag(members, hidden, bag_starts, mode="max" if pool == "max" else "mean")
+            pooled = embedding_bag(members, hidden.float(), bag_starts, mode="max" if pool == "max" else "mean")
             into.vectors[layers.index(layer)].index_copy_(0, rows, pooled)
 
         self._forward.run(sequences, layers, pool_layer)

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
-from itertools import count, groupby
+from itertools import count
 from threading import get_ident
 from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import scaled_dot_product_attention
-from transformers import AttentionInterface
+
+from bertql.encoder.attention import PACKED_ATTENTION, Buckets, Runs
+from bertql.encoder.transfers import to_device
+from bertql.encoder.windows import concatenated_ranges
 
 # In these families tokens meet only in attention, and block k's input is hidden_states[k].
 PACKED_FAMILIES = frozenset({"bert", "distilbert", "electra", "gpt2", "roberta", "xlm-roberta", "camembert"})
@@ -57,7 +59,7 @@ class PaddedForward:
         return all(layer in entering and torch.equal(entering[layer], reported[layer]) for layer in layers)
 
     def _tensor(self, values: np.ndarray) -> torch.Tensor:
-        return torch.as_tensor(values, dtype=torch.long, device=self.network.device)
+        return to_device(values.astype(np.int64), self.network.device)
 
 
 class PackedForward(PaddedForward):
@@ -67,14 +69,15 @@ class PackedForward(PaddedForward):
 
     def __init__(self, network: Any, padding_id: int) -> None:
         super().__init__(network, padding_id)
-        network.set_attn_implementation("bertql_packed")
+        network.set_attn_implementation(PACKED_ATTENTION)
+        self.layout = Runs if network.device.type == "cpu" else Buckets
 
     def offsets(self, lengths: np.ndarray) -> np.ndarray:
         return np.cumsum(lengths) - lengths
 
     def run(self, sequences: Sequence[np.ndarray], layers: Sequence[int], sink: LayerSink) -> None:
-        lengths = [len(sequence) for sequence in sequences]
-        positions = np.concatenate([np.arange(length) for length in lengths]) + first_position(self.network)
+        lengths = np.array([len(sequence) for sequence in sequences])
+        positions = concatenated_ranges(np.zeros_like(lengths), lengths) + first_position(self.network)
         _read_block_inputs(
             self.network,
             layers,
@@ -82,7 +85,7 @@ class PackedForward(PaddedForward):
             input_ids=self._tensor(np.concatenate(sequences))[None],
             position_ids=self._tensor(positions)[None],
             use_cache=False,
-            runs=[(length, len(list(run))) for length, run in groupby(lengths)],
+            layout=self.layout(lengths, self.network.device),
         )
 
 
@@ -127,28 +130,3 @@ def _read_block_inputs(network: Any, layers: Sequence[int], sink: LayerSink, **i
 
 class _LastLayerReached(Exception):
     pass
-
-
-def _attend_within_sequences(
-    module: Any,
-    query: torch.Tensor,
-    key: torch.Tensor,
-    value: torch.Tensor,
-    _mask: None,
-    *,
-    runs: list[tuple[int, int]],
-    scaling: float | None = None,
-    **_unused: Any,
-) -> tuple[torch.Tensor, None]:
-    """Attention over a packed row. `runs` lists (length, how many) for each stretch of equally long sequences."""
-    sizes = [length * sequences for length, sequences in runs]
-    stretches = zip(*(states[0].transpose(0, 1).split(sizes) for states in (query, key, value)), strict=True)
-    attended = []
-    for (length, sequences), stretch in zip(runs, stretches, strict=True):
-        batched = [states.unflatten(0, (sequences, length)).transpose(1, 2) for states in stretch]
-        output = scaled_dot_product_attention(*batched, is_causal=module.is_causal, scale=scaling)  # type: ignore[misc]
-        attended.append(output.transpose(1, 2).flatten(0, 1))
-    return torch.cat(attended)[None], None
-
-
-AttentionInterface.register("bertql_packed", _attend_within_sequences)

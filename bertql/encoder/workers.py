@@ -3,17 +3,13 @@
 Cores that share one batch wait for each other at every step, and sit idle through the steps that do not split.
 """
 
-from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import torch
 
-MOST_WORKERS = 8  # each holds a batch in memory; further cores are shared out among them
+from bertql.threads import Done, Job, map_ahead
 
-Job = TypeVar("Job")
-Done = TypeVar("Done")
+MOST_WORKERS = 8  # each holds a batch in memory; further cores are shared out among them
 
 
 def worker_count(device: torch.device) -> int:
@@ -23,21 +19,13 @@ def worker_count(device: torch.device) -> int:
 
 
 def map_in_order(work: Callable[[Job], Done], jobs: Sequence[Job], workers: int) -> Generator[Done, None, None]:
-    """Unlike Executor.map, it runs only a little ahead of its reader, so results do not pile up."""
+    """The workers share torch's threads for as long as it runs."""
     if workers == 1 or len(jobs) < workers:
         yield from map(work, jobs)
         return
     threads = torch.get_num_threads()
     torch.set_num_threads(threads // workers)  # new threads start with this too
-    pool = ThreadPoolExecutor(workers)
     try:
-        pending: deque[Future[Done]] = deque()
-        for job in jobs:
-            pending.append(pool.submit(work, job))
-            if len(pending) > workers + 1:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from map_ahead(work, jobs, workers)
     finally:
-        pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)

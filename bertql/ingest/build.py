@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-import shutil
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import pyarrow.parquet as pq
@@ -16,16 +16,20 @@ import pyarrow.parquet as pq
 from bertql.corpus.contexts import Context
 from bertql.corpus.documents import FILE_SCHEMA
 from bertql.errors import BertqlError
-from bertql.ingest.census import Census, take_census
+from bertql.ingest.census import Census, shard_file, take_census
+from bertql.ingest.cluster import connected
 from bertql.ingest.options import BuildOptions
+from bertql.ingest.plan import Plan
 from bertql.ingest.shards import batch_contexts, make_shard, saved
 from bertql.models import ModelInfo, ModelName
 from bertql.progress import Reporter
 from bertql.store.catalog import Collection, slot_of
-from bertql.store.store import CHECKPOINT_FILE, Store
-from bertql.text import listed
+from bertql.store.store import Store
+from bertql.threads import Background
 
 if TYPE_CHECKING:
+    from distributed import Client
+
     from bertql.encoder.encoder import Encoder
     from bertql.encoder.pieces import PieceSplitter
 
@@ -54,11 +58,13 @@ class Survey:
     census: Census
     counts: dict[str, int]
     needed_contexts: int
-    needed_tokens: int
+    needed_tokens: list[int]  # in each shard
     kept_tokens: int
 
 
 class Builder:
+    """With a `cluster`, the model runs on its workers' `device`, and `encoder` is not called."""
+
     def __init__(
         self,
         store: Store,
@@ -66,18 +72,26 @@ class Builder:
         splitter: Callable[[], "PieceSplitter"],
         encoder: Callable[[], "Encoder"],
         reporter: Reporter,
+        cluster: Any = None,
+        device: str | None = None,
     ) -> None:
         self.store = store
         self.build = build
         self.splitter = splitter
         self.encoder = encoder
         self.reporter = reporter
+        self.cluster = cluster
+        self.device = device
         self.slot = slot_of(build.name, build.model.name)
 
     def run(self) -> None:
         name, started = self.build.name, time.monotonic()
-        with self.store.holding(self.slot, lambda: self.reporter.say(f"{name}: waiting for another process")):
-            shards = self.store.workspace(self.slot) / "shards"
+        with (
+            nullcontext() if self.cluster is None else connected(self.cluster) as client,
+            self.store.holding(self.slot, lambda: self.reporter.say(f"{name}: waiting for another process")),
+        ):
+            # A worker that is still busy with an interrupted run must not find this one's.
+            shards = self.store.workspace(self.slot) / f"shards-{uuid4().hex[:12]}"
             shards.mkdir(parents=True)
             fingerprint = self.save_shards(shards)
             if existing := self.already_built(fingerprint):
@@ -85,7 +99,7 @@ class Builder:
                     self.store.publish(existing, self.build.aliases)
                 self.reporter.say(f"{name}: already built from these inputs")
                 return
-            collection = self._encode(shards, self.survey(shards), fingerprint)
+            collection = self._encode(shards, fingerprint, client)
             self.store.publish(collection, self.build.aliases)
         self.reporter.say(f"{name}: {summarize(collection)}, in {time.monotonic() - started:.1f} s")
 
@@ -99,14 +113,14 @@ class Builder:
             build.wordlist and sorted(set(build.wordlist)),
         ]
         digest = hashlib.sha256(json.dumps([*inputs, build.word_counts], sort_keys=True).encode())
-        with self.reporter.task(f"{build.name}: reading contexts") as advance:
+        with self.reporter.task(f"{build.name}: reading contexts") as advance, Background() as writer:
             for number, batch in enumerate(batch_contexts(build.contexts)):
                 for context in batch:
                     # A renamed file holds the same data.
                     columns = None if context.document.schema is FILE_SCHEMA else context.document.columns
                     content = (context.context_id, context.doc, context.text, columns, context.spans, context.labels)
                     digest.update(ascii(content).encode())
-                make_shard(batch, build.options, self.splitter).save(folder, number)
+                writer.submit(make_shard(batch, build.options, self.splitter).save, folder, number)
                 advance(len(batch))
         if not saved(folder, "contexts"):
             raise BertqlError(
@@ -115,15 +129,18 @@ class Builder:
         return digest.hexdigest()
 
     def survey(self, folder: Path) -> Survey:
+        """Also saves each shard's roles, so that a worker needs no census."""
         census = take_census(folder, self.build.options, self.build.wordlist)
-        tokens = needed_contexts = needed = kept = 0
-        for path in saved(folder, "tokens"):
+        needed: list[int] = []
+        tokens = needed_contexts = kept = 0
+        for number, path in enumerate(saved(folder, "tokens")):
             rows = pq.read_table(path, columns=["word", "context_id", "_order"])
             roles = census.roles(rows)
-            needed_contexts += len(rows["context_id"].filter(roles.averaged | roles.kept).unique())
-            tokens += len(roles.kept)
-            needed += int((roles.averaged | roles.kept).sum())
-            kept += int(roles.kept.sum())
+            pq.write_table(roles, shard_file(folder, number, "roles"))
+            needed.append(len(roles))
+            needed_contexts += len(rows["context_id"].take(roles["row"]).unique())
+            tokens += len(rows)
+            kept += int(roles["kept"].to_numpy().sum())
         if not len(census.vocabulary) and (self.build.options.vocab != 0 or not kept):
             raise BertqlError(
                 f"no word of {self.build.name} is left for its vocabulary",
@@ -132,38 +149,19 @@ class Builder:
         contexts = sum(pq.read_metadata(path).num_rows for path in saved(folder, "contexts"))
         return Survey(census, {"contexts": contexts, "corpus_tokens": tokens}, needed_contexts, needed, kept)
 
+    def plan(self, survey: Survey, shards: Path, folder: Path) -> Plan:
+        build, sizes = self.build, (len(survey.census.vocabulary), sum(survey.needed_tokens), survey.kept_tokens)
+        return Plan(build.verb, build.model, build.options, *sizes, shards, folder)
+
     def already_built(self, fingerprint: str) -> Collection | None:
-        existing = self.store.catalog().find(self.build.name, self.build.model.name)
-        if existing is None or existing.fingerprint == fingerprint:
-            return existing
-        if self.build.replace:
-            return None
-        wanted = json.loads(json.dumps(asdict(self.build.options)))
-        changes = [name.replace("_", " ") for name, value in wanted.items() if existing.options.get(name) != value]
-        changes += ["weights"] * (existing.model.revision != self.build.model.revision)
-        raise BertqlError(
-            f"{self.build.name} already exists, built from other inputs ({listed(changes or ['data'])})",
-            "Add REPLACE to build it again, or choose another name.",
-        )
+        build, catalog = self.build, self.store.catalog()
+        return catalog.already_built(build.name, build.model, asdict(build.options), fingerprint, build.replace)
 
-    def _encode(self, shards: Path, survey: Survey, fingerprint: str) -> Collection:
-        from bertql.ingest.encoding import EncodingPass
-        from bertql.ingest.publishing import write_contexts, write_words
+    def _encode(self, shards: Path, fingerprint: str, client: "Client | None") -> Collection:
+        from bertql.ingest.second_pass import SecondPass
 
-        build, database = self.build, self.store.database
-        attempt = self._attempt_folder(fingerprint)
-        tables = {kind: f"{self.slot}_{attempt.name}_{kind}" for kind in ("words", "means", "tokens", "contexts")}
-        if "contexts" in build.kinds:
-            write_contexts(database, tables["contexts"], shards)
-        encoding = EncodingPass(
-            self.encoder(), survey.census, build.options, database, tables["tokens"], attempt / CHECKPOINT_FILE
-        )
-        if done := encoding.state.tokens_done:
-            self.reporter.say(f"{build.name}: resuming at {done / survey.needed_tokens:.0%}")
-        with self.reporter.task(f"{build.name}: encoding", survey.needed_tokens, done) as advance:
-            encoding.encode_shards(shards, advance)
-        words = write_words(database, tables, encoding, build.word_counts) if "words" in build.kinds else 0
-        published = {*build.kinds, *(["means"] if words else [])}
+        build, survey = self.build, self.survey(shards)
+        tables, counts = SecondPass(self, survey, shards, fingerprint).run(client)
         return Collection(
             name=build.name,
             model=build.model,
@@ -171,21 +169,11 @@ class Builder:
             options=asdict(build.options),
             layers=list(build.options.layers),
             fingerprint=fingerprint,
-            tables={kind: table for kind, table in tables.items() if kind in published},
-            counts={"words": words, **encoding.state.counts, **survey.counts},
+            tables=tables,
+            counts=counts | survey.counts,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             origin=build.origin,
         )
-
-    def _attempt_folder(self, fingerprint: str) -> Path:
-        """The interrupted attempt with these inputs, or a new one. Attempts with other inputs are given up."""
-        workspace, prefix = self.store.workspace(self.slot), fingerprint[:16]
-        for folder in list(workspace.iterdir()):
-            if folder.name != "shards" and not folder.name.startswith(prefix):
-                shutil.rmtree(folder)
-        attempt = next(workspace.glob(prefix + "*"), workspace / (prefix + uuid4().hex[:6]))
-        attempt.mkdir(exist_ok=True)
-        return attempt
 
 
 def summarize(collection: Collection) -> str:

@@ -21,15 +21,6 @@ _EVERY = np.iinfo(np.uint64).max
 
 
 @dataclass(frozen=True)
-class Roles:
-    """Per token: its word's place in the vocabulary (or -1), and what its vector is needed for."""
-
-    word: np.ndarray
-    averaged: np.ndarray
-    kept: np.ndarray
-
-
-@dataclass(frozen=True)
 class Census:
     """The cut-offs are the last `_order` that counts: per word, or for whole contexts."""
 
@@ -37,7 +28,8 @@ class Census:
     average_until: np.ndarray
     keep_until: np.ndarray | np.uint64 | None
 
-    def roles(self, tokens: pa.Table) -> Roles:
+    def roles(self, tokens: pa.Table) -> pa.Table:
+        """For each needed token: its `row`, the `word` that it is averaged into or -1, and whether it is `kept`."""
         word = pc.index_in(tokens["word"], self.vocabulary["word"].combine_chunks()).fill_null(-1).to_numpy()
         order = tokens["_order"].to_numpy()
 
@@ -48,7 +40,13 @@ class Census:
             kept = np.zeros(len(tokens), bool)
         else:
             kept = within(self.keep_until) if isinstance(self.keep_until, np.ndarray) else order <= self.keep_until
-        return Roles(word, within(self.average_until), kept)
+        averaged = within(self.average_until)
+        row = np.flatnonzero(averaged | kept)
+        return pa.table({"row": row, "word": np.where(averaged, word, -1)[row], "kept": kept[row]})
+
+
+def shard_file(folder: Path, number: int, kind: str) -> Path:
+    return folder / f"{number:08}.{kind}.parquet"
 
 
 def take_census(folder: Path, options: BuildOptions, wordlist: Sequence[str] | None) -> Census:

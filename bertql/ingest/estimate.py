@@ -4,11 +4,10 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pyarrow.parquet as pq
 import torch
 
-from bertql.encoder.loading import choose_device
+from bertql.encoder.devices import choose_device
 from bertql.ingest.build import Builder, Survey
 from bertql.ingest.shards import saved
 
@@ -26,7 +25,7 @@ class Cost:
 
 
 def estimate(builder: Builder, survey: Survey, shards: Path, wanted_device: str | None) -> Cost:
-    model, options, words = builder.build.model, builder.build.options, len(survey.census.vocabulary)
+    model, options, plan = builder.build.model, builder.build.options, builder.plan(survey, shards, shards)
     texts = pq.read_table(saved(shards, "contexts")[0], columns=["text"])["text"][:_SAMPLE_CONTEXTS].to_pylist()
     splitter = builder.splitter()
     per_context = (
@@ -37,13 +36,12 @@ def estimate(builder: Builder, survey: Survey, shards: Path, wanted_device: str 
     device = choose_device(wanted_device)
     # A block has 12 w² weights, each a multiply and an add.
     operations = 24 * model.width**2 * max(options.layers) * pieces
-    values = len(options.layers) * model.width
     return Cost(
         pieces=pieces,
         device=device.type,
         seconds=operations / (_SHARE_OF_PEAK * peak_flops(model.width, device)),
-        disk_bytes=(words + survey.kept_tokens) * values * np.dtype(options.precision).itemsize,
-        sums_bytes=words * values * 4,
+        disk_bytes=(plan.words + plan.kept) * plan.vector_bytes,
+        sums_bytes=plan.sums_bytes,
     )
 
 

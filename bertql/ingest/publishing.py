@@ -1,5 +1,6 @@
-"""The words, means and contexts tables of a build."""
+"""The tables of a build."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -7,11 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bertql.errors import BertqlError
-from bertql.ingest.encoding import EncodingPass, conform
-from bertql.ingest.shards import saved
+from bertql.ingest.plan import Plan
+from bertql.ingest.shards import TOKEN_SCHEMA, saved
 from bertql.store.tables import Database, with_vectors
 
-_WORD_SCHEMA = pa.schema([("id", pa.int64()), ("word", pa.string()), ("count", pa.int64()), ("averaged", pa.int64())])
+WORD_SCHEMA = pa.schema([("id", pa.int64()), ("word", pa.string()), ("count", pa.int64()), ("averaged", pa.int64())])
 
 
 def write_contexts(database: Database, name: str, shards: Path) -> None:
@@ -28,28 +29,39 @@ def write_contexts(database: Database, name: str, shards: Path) -> None:
         table.append(conform(pq.read_table(path), schema))
 
 
-def write_words(
-    database: Database, tables: dict[str, str], encoding: EncodingPass, word_counts: dict[str, int] | None
-) -> int:
-    """Write every word that has a vector, ranked by count and then code point, and their mean. Returns how many."""
-    layers, width = encoding.options.layers, encoding.encoder.width
-    words = encoding.census.vocabulary["word"].to_pylist()
-    counts = encoding.census.vocabulary["count"].to_pylist()
-    if word_counts is not None:
-        counts = [word_counts[word] for word in words]
-    averaged = encoding.state.averaged.numpy()
-    ranked = np.array(sorted(np.flatnonzero(averaged), key=lambda word: (-counts[word], words[word])), np.int64)
-    rows = pa.table(
-        [np.argsort(np.append(ranked, np.flatnonzero(averaged == 0))), words, counts, averaged], schema=_WORD_SCHEMA
-    )
+def token_schema(plan: Plan) -> pa.Schema:
+    found = pa.unify_schemas([pq.read_schema(path) for path in saved(plan.shards, "tokens")])
+    labels = [field for field in list(found)[len(TOKEN_SCHEMA) :] if not field.name.startswith("_")]
+    rows = pa.schema([("id", pa.int64()), *TOKEN_SCHEMA, ("pieces", pa.int32()), *labels]).empty_table()
+    nothing = np.empty((len(plan.options.layers), 0, plan.model.width), plan.options.precision)
+    return with_vectors(rows, plan.options.layers, nothing).schema
 
-    nothing = np.empty((len(layers), 0, width), encoding.options.precision)
-    table = database.create(tables["words"], with_vectors(rows.slice(0, 0), layers, nothing).schema)
-    totals = np.zeros((len(layers), 1, width))
-    for chosen, vectors in encoding.static_vectors(ranked):
-        table.append(with_vectors(rows.take(chosen), layers, vectors))
-        totals += vectors.sum(axis=1, keepdims=True, dtype=np.float64)
-    if len(ranked):
-        means = with_vectors(pa.table({"id": [0]}), layers, (totals / len(ranked)).astype(np.float32))
+
+def ranked_words(words: list[str], counts: list[int], averaged: np.ndarray) -> tuple[np.ndarray, pa.Table]:
+    """The places and the rows of the words that have a vector, by count and then code point."""
+    ranked = np.array(sorted(np.flatnonzero(averaged), key=lambda word: (-counts[word], words[word])), np.int64)
+    columns = [[words[word] for word in ranked], [counts[word] for word in ranked], averaged[ranked]]
+    return ranked, pa.table([np.arange(len(ranked)), *columns], schema=WORD_SCHEMA)
+
+
+def write_words(
+    database: Database, tables: dict[str, str], rows: pa.Table, layers: Sequence[int], chunks: Iterable[np.ndarray]
+) -> None:
+    """Write the words, and their mean if there are any. Each of one or more chunks is layer x next rows x width."""
+    table, written, totals = None, 0, np.zeros(())
+    for vectors in chunks:
+        chunk = with_vectors(rows.slice(written, vectors.shape[1]), layers, vectors)
+        table = table or database.create(tables["words"], chunk.schema)
+        if len(chunk):
+            table.append(chunk)
+        written += len(chunk)
+        totals = totals + vectors.sum(axis=1, keepdims=True, dtype=np.float64)
+    if written:
+        means = with_vectors(pa.table({"id": [0]}), layers, (totals / written).astype(np.float32))
         database.create(tables["means"], means.schema).append(means)
-    return len(ranked)
+
+
+def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The schema's columns, null where the table has none: files of one corpus may differ in their columns."""
+    columns = [table[name] if name in table.column_names else pa.nulls(len(table)) for name in schema.names]
+    return pa.table([column.cast(kind) for column, kind in zip(columns, schema.types, strict=True)], schema=schema)

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from bertql.devices import DEVICES
 from bertql.shell.messages import report
 from bertql.shell.options import FORMATS, PARAMETER_NAME
 from bertql.shell.scripts import STANDARD_INPUT, Script, read_scripts
@@ -51,7 +52,8 @@ def _parameters(_context: click.Context, _option: click.Parameter, settings: tup
 @click.option("--demo", is_flag=True, help="Open the English-Norwegian demo store, building it on first use.")
 @click.option("--format", "format_name", type=click.Choice(FORMATS, False), default="table", help="How results print.")
 @click.option("--set", "parameters", multiple=True, metavar="NAME=VALUE", callback=_parameters, help="Bind $NAME.")
-@click.option("--device", type=click.Choice(["cpu", "cuda", "mps"]), help="By default, the best one present.")
+@click.option("--device", type=click.Choice(DEVICES), help="By default, the best one present.")
+@click.option("--cluster", metavar="ADDRESS", help="Run builds on the workers of this Dask scheduler.")
 @click.option("--read-only", is_flag=True, help="Refuse every change to the store.")
 @click.option("--echo", is_flag=True, help="Print each statement and its comments before its result.")
 @click.option("-q", "--quiet", is_flag=True, help="Print no progress and no notes.")
@@ -64,6 +66,8 @@ def main(store: str | None, demo: bool, sources: list[tuple[str, str]], **option
     """
     if demo and store is not None:
         raise click.UsageError("--demo opens its own store, so it takes no STORE.")
+    if demo and options["cluster"] is not None:
+        raise click.UsageError("--demo keeps its store on this machine, so it takes no --cluster.")
     _prepare_streams()
     status = WRONG_USAGE
     try:
@@ -99,6 +103,7 @@ def _run(
     format_name: str,
     parameters: dict[str, str],
     echo: bool,
+    cluster: str | None,
     **settings: Any,
 ) -> None:
     from bertql.connection import connect
@@ -106,7 +111,8 @@ def _run(
     from bertql.shell.demo import connect_demo
     from bertql.shell.runner import Runner
 
-    with connect_demo(**settings) if demo else connect(store, **settings) as connection, suppress(Quit):
+    connection = connect_demo(**settings) if demo else connect(store, cluster=cluster, **settings)
+    with connection, suppress(Quit):
         runner = Runner(connection, format_name, parameters, echo)
         if scripts is None:
             from bertql.shell.repl import interact

@@ -23,9 +23,7 @@ from bertql.planner.operands import at_least_one, bind_stored
 from bertql.planner.scope import Scope
 from bertql.planner.sources import files_of, lexicon_of, names_a_table, required, table_of, words_of
 from bertql.planner.sql import BoundSql
-from bertql.statements.outputs import check_name
-
-_DUCKDB_NAMES = ("main", "memory", "temp", "system", "information_schema", "pg_catalog")
+from bertql.statements.collections import check_collection_name
 
 
 def run_build(command: Command, scope: Scope) -> None:
@@ -35,15 +33,11 @@ def run_build(command: Command, scope: Scope) -> None:
 
 def builder_for(command: Command, scope: Scope) -> Builder:
     name, session = command.operands[0], scope.session
-    check_name(name)
-    if name.value in _DUCKDB_NAMES:
-        raise BertqlError(f"SQL has its own use for the name {name.value}", "Choose another name.", name.span)
+    check_collection_name(name, scope.model, scope)
     scope = replace(scope, seed=command.value("seed", 0))
     build = {"ingest": _ingest, "isolate": _isolate, "corrupt": _corrupt}[command.verb](command, scope)
-    model = build.model
-    return Builder(
-        session.store, build, partial(session.splitter, model), partial(session.encoder, model), session.reporter
-    )
+    splitter, encoder = partial(session.splitter, build.model), partial(session.encoder, build.model)
+    return Builder(session.store, build, splitter, encoder, session.reporter, session.cluster, session.device)
 
 
 def _ingest(command: Command, scope: Scope) -> Build:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bertql.store.tables import Database
 
 CATALOG_FILE = "catalog.json"
-CHECKPOINT_FILE = "checkpoint.pt"
+CHECKPOINT_FILE = "checkpoint.json"
 
 
 class Store:
@@ -59,6 +59,10 @@ class Store:
     def require_writable(self) -> None:
         if self.read_only:
             raise BertqlError("the store is open read-only", 'Open it for writing, or write a result INTO "a file".')
+        folder = next(folder for folder in (self.path, *self.path.parents) if folder.exists())
+        if not os.access(folder, os.W_OK):
+            hint = 'Check its permissions, use another store, or write a result INTO "a file".'
+            raise BertqlError(f"cannot write to the store: {folder} is read-only", hint)
 
     @contextmanager
     def holding(self, slot: str, on_wait: Callable[[], None]) -> Iterator[None]:
@@ -69,6 +73,9 @@ class Store:
             try:
                 yield
             finally:
+                if not (self.path / CATALOG_FILE).exists():
+                    hint = "Run the statement on the store where it is now. A build resumes from its last checkpoint."
+                    raise BertqlError(f"the store {self.path} was moved or deleted while it was being written", hint)
                 self._tidy(slot)
 
     def workspace(self, slot: str) -> Path:
@@ -76,23 +83,30 @@ class Store:
         return self.path / "builds" / slot
 
     def publish(self, collection: Collection, aliases: dict[str, ModelName]) -> None:
-        """An alias keeps its meaning for as long as its model has a collection."""
-
-        def with_collection(catalog: Catalog) -> Catalog:
-            settled = {alias: model for alias, model in catalog.aliases.items() if catalog.under(model)}
-            return Catalog(
-                (*(other for other in catalog.collections if other.slot != collection.slot), collection),
-                catalog.default_model if catalog.collections else collection.model.name,
-                settled | {alias: model for alias, model in aliases.items() if alias not in settled},
-            )
-
-        self._change_catalog(with_collection)
+        self._change_catalog(lambda catalog: catalog.with_collection(collection, aliases))
 
     def withdraw(self, slot: str) -> None:
+        # If this process is killed before the tables are gone, the folder tells the next DROP that there is work left.
+        (marker := self.workspace(slot) / "dropping").mkdir(parents=True, exist_ok=True)
         self._change_catalog(
             lambda catalog: replace(catalog, collections=tuple(c for c in catalog.collections if c.slot != slot))
         )
-        shutil.rmtree(self.workspace(slot), ignore_errors=True)
+        self.discard_attempts(slot, sparing=[marker])
+
+    def unpublished(self, slot: str) -> list[Path]:
+        """The folders of a slot's tables that the catalog does not list, and then those of its attempts."""
+        published = self._published_tables()
+        tables = [table for table in self.path.glob(f"{slot}_*.lance") if table.stem not in published]
+        return [*tables, *self.workspace(slot).glob("*/")]
+
+    def discard_attempts(self, slot: str, sparing: Sequence[Path]) -> None:
+        """Remove all that is unpublished, except these folders of the workspace and their tables."""
+        prefixes = tuple(f"{slot}_{attempt.name}_" for attempt in sparing)
+        doomed = [path for path in self.unpublished(slot) if path not in sparing and not path.name.startswith(prefixes)]
+        for path in doomed:  # first, so that a kill leaves no checkpoint with half a table
+            (path / CHECKPOINT_FILE).unlink(missing_ok=True)
+        for path in doomed:
+            shutil.rmtree(path, ignore_errors=True)
 
     def results(self) -> dict[str, Path]:
         return {path.stem: path for path in sorted((self.path / "results").glob("[!.]*.parquet"))}
@@ -118,10 +132,8 @@ class Store:
             current = self.catalog()
             changed = change(current)
             if changed is not current or not (self.path / CATALOG_FILE).exists():
-                with replacing(self.path / CATALOG_FILE) as draft, draft.open("w", encoding="utf-8") as stream:
-                    stream.write(changed.to_json())
-                    stream.flush()
-                    os.fsync(stream.fileno())
+                with replacing(self.path / CATALOG_FILE) as draft:
+                    draft.write_text(changed.to_json(), encoding="utf-8")
 
     @contextmanager
     def _lock(self, name: str, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
@@ -139,20 +151,16 @@ class Store:
         finally:
             lock.release()
 
+    def _published_tables(self) -> set[str]:
+        return {table for collection in self.catalog().collections for table in collection.tables.values()}
+
     def _tidy(self, slot: str) -> None:
-        published = {table for collection in self.catalog().collections for table in collection.tables.values()}
-        resumable: list[str] = []
-        for attempt in list(self.workspace(slot).glob("*")):
-            prefix = f"{slot}_{attempt.name}_"
-            if (attempt / CHECKPOINT_FILE).exists() and not any(table.startswith(prefix) for table in published):
-                resumable.append(prefix)
-            else:
-                shutil.rmtree(attempt, ignore_errors=True)
+        published = self._published_tables()
+        checkpointed = [checkpoint.parent for checkpoint in self.workspace(slot).glob(f"*/{CHECKPOINT_FILE}")]
+        resumable = [a for a in checkpointed if not any(table.startswith(f"{slot}_{a.name}_") for table in published)]
+        self.discard_attempts(slot, sparing=resumable)
         if not resumable:
             shutil.rmtree(self.workspace(slot), ignore_errors=True)
-        for table in self.path.glob(f"{slot}_*.lance"):
-            if table.stem not in published and not table.stem.startswith(tuple(resumable)):
-                shutil.rmtree(table, ignore_errors=True)
 
     def _require_unused(self) -> None:
         if self.path.is_file():

@@ -12,9 +12,11 @@ import transformers
 from plain_forward import POOLS, assert_close, plain_tiny
 from tiny_models import DEPTH, FAMILIES, demo_lines, save_tiny_model
 
+from bertql.encoder.attention import Buckets
+from bertql.encoder.devices import choose_device
 from bertql.encoder.encoder import Encoder
 from bertql.encoder.forward import PACKED_FAMILIES, PaddedForward
-from bertql.encoder.loading import choose_device, describe, load_network, load_tokenizer
+from bertql.encoder.loading import describe, load_network, load_tokenizer
 from bertql.encoder.pieces import PieceSplitter
 from bertql.errors import BertqlError
 from bertql.models import ModelName
@@ -40,11 +42,11 @@ def spans_of(texts):
     return [(number, *match.span()) for number, text in enumerate(texts) for match in re.finditer(r"\w+|\S", text)]
 
 
-def encode(encoder, texts, layers=LAYERS, pool="mean"):
+def encode(encoder, texts, layers=LAYERS, pool="mean", half=False):
     """Token x layer x width."""
     pieces = encoder.splitter.split(texts)
     first, stop = pieces.overlapping(*np.array(spans_of(texts)).T)
-    parts = [part.vectors for part in encoder.encode(pieces, first, stop, layers, pool)]
+    parts = [part.vectors for part in encoder.encode(pieces, first, stop, layers, pool, half)]
     return torch.cat(parts, dim=1).transpose(0, 1).cpu().numpy()
 
 
@@ -78,6 +80,37 @@ def test_the_model_stops_after_the_last_layer_wanted(folder_of, family):
         finished.clear()
         assert_close(encode(encoder, SHORT, layers), expected(folder_of(family), SHORT)[:, layers])
         assert len(finished) == max(layers)
+
+
+@pytest.mark.parametrize("family", [family for family in FAMILIES if family.removesuffix("-cased") in PACKED_FAMILIES])
+def test_a_gpus_attention_equals_a_plain_pass_and_float16_comes_close(folder_of, family):
+    encoder, _ = load(folder_of(family))
+    encoder._forward.layout = Buckets
+    texts = [*SHORT, LONG]
+    exact = expected(folder_of(family), texts)
+    assert_close(encode(encoder, texts), exact)
+    halved = encode(encoder, texts, half=True)
+    assert halved.dtype == np.float32 and np.abs(halved - exact).max() > 1e-4
+    assert_close(halved, exact, 0.014)  # a cosine of 0.9999
+
+
+def test_float16_is_used_only_where_it_is_fast_and_agrees_with_float32(folder_of, monkeypatch):
+    encoder, network = load(folder_of("bert-cased"))
+    assert not encoder.may_use_float16(LAYERS)
+    monkeypatch.setattr("bertql.encoder.encoder.FLOAT16_DEVICES", ("cpu",))
+    assert encoder.may_use_float16(LAYERS)
+    network.encoder.layer[2].intermediate.dense.weight.data *= 1e5
+    assert encoder.may_use_float16([0, 2]) and not encoder.may_use_float16(LAYERS)
+
+
+@pytest.mark.parametrize("family", ["bert-cased", "distilbert", "xlm-roberta", "gpt2"])
+def test_a_packed_batch_never_waits_for_a_value_from_the_device(folder_of, family):
+    """Tensors on the meta device have no values, so reading one is an error."""
+    encoder, _ = load(folder_of(family), "meta")
+    pieces = encoder.splitter.split([*SHORT, LONG])
+    first = np.arange(len(pieces.ids))
+    [part] = encoder.encode(pieces, first, first + 1, LAYERS, "mean")
+    assert part.vectors.is_meta and part.vectors.shape == (len(LAYERS), len(first), encoder.width)
 
 
 def test_a_model_whose_blocks_take_something_else_runs_whole(folder_of, tmp_path):

@@ -1,52 +1,19 @@
-"""Repeated, replaced, interrupted and racing builds."""
+"""Repeated, replaced and interrupted builds."""
 
 import shutil
-import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from building import assert_same, contents, leftovers, stop_after
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
 from plain_forward import assert_close, plain_tiny
 from tiny_models import save_tiny_model
 
 import bertql
 from bertql import BertqlError
-from bertql.ingest import encoding
 
 OPTIONS = "CONTEXT LINES PRECISION float32"
-WRITER = """
-import os, signal, sys
-import bertql
-from bertql.encoder import encoder
-from bertql.ingest import encoding
-
-store, model, kill = sys.argv[1:]
-encoding.CHECKPOINT_SECONDS, encoder.CPU_BATCH_PIECES = 0, 100
-finish = encoding.EncodingPass._finish
-
-def finish_or_die(self, *arguments):
-    if kill and self.state.tokens_done > 100:
-        self._flush()  # rows that no checkpoint knows of
-        os.kill(os.getpid(), signal.SIGKILL)
-    finish(self, *arguments)
-
-encoding.EncodingPass._finish = finish_or_die
-with bertql.connect(store, device="cpu") as db:
-    print("ready", flush=True)
-    sys.stdin.read()
-    db.query('USE MODEL $m; INGEST c FROM "c.txt" CONTEXT LINES PRECISION float32', m=model)
-"""
-
-
-def start_writer(store, model, kill=""):
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    return subprocess.Popen([sys.executable, "-c", WRITER, str(store), model, kill], text=True, **pipes)
-
-
-def leftovers(db):
-    published = {table for collection in db.collections() for table in collection.tables.values()}
-    return [path.name for path in (*db.path.glob("*.lance"), *db.path.glob("builds/*")) if path.stem not in published]
 
 
 def assert_equals_a_plain_pass(c, plain):
@@ -60,22 +27,16 @@ def assert_equals_a_plain_pass(c, plain):
 
 @pytest.fixture
 def interrupt(c, lines, monkeypatch):
-    """Starts a build with a checkpoint after every batch, and presses Ctrl-C in the middle of one."""
+    """Starts a build with a checkpoint after every batch, and presses Ctrl-C just before the fourth is saved."""
     monkeypatch.setattr("bertql.encoder.encoder.CPU_BATCH_PIECES", 100)
     monkeypatch.setattr("bertql.encoder.encoder.GPU_BATCH_PIECES", 100)
     monkeypatch.setattr("bertql.ingest.shards.SHARD_CONTEXTS", 15)
     c.db._session.reporter.quiet = False
 
-    def finish_or_stop(self, *arguments, finish=encoding.EncodingPass._finish):
-        if self.state.tokens_done > 150:
-            self._flush()  # rows that no checkpoint knows of
-            raise KeyboardInterrupt
-        finish(self, *arguments)
-
     def run(options=OPTIONS, seconds=0):
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(encoding, "CHECKPOINT_SECONDS", seconds)
-            patch.setattr(encoding.EncodingPass, "_finish", finish_or_stop)
+            patch.setattr("bertql.ingest.plan.CHECKPOINT_SECONDS", seconds)
+            stop_after(0 if seconds else 3, patch)
             c.ingest(lines, options)
 
     return run
@@ -123,7 +84,9 @@ def test_an_interrupted_replace_keeps_the_old_collection_and_resumes(c, lines, i
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda store: next(store.glob("builds/*/*/checkpoint.pt")).write_bytes(b"cut short"),
+        lambda store: next(store.glob("builds/*/*/checkpoint.json")).write_bytes(b'{"cut": '),
+        lambda store: [path.write_bytes(b"cut short") for path in store.glob("builds/*/*/*.sums")],
+        lambda store: [path.unlink() for path in store.glob("builds/*/*/*.sums")],
         lambda store: shutil.rmtree(next(store.glob("*_tokens.lance"))),
     ],
 )
@@ -144,27 +107,32 @@ def test_only_a_checkpoint_outlives_an_interruption_until_drop_or_another_build(
         assert leftovers(c.db) == []
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGKILL")
-def test_a_killed_build_publishes_nothing_and_resumes(c, lines, tiny_model, capsys):
-    Path("c.txt").write_text("\n".join(lines))
-    writer = start_writer(c.db.path, tiny_model(), kill="yes")
-    _, messages = writer.communicate("")
-    assert writer.returncode == -signal.SIGKILL, messages
-    assert c.db.collections() == []
-    c.db._session.reporter.quiet = False
+def test_a_checkpoint_from_other_shards_is_not_resumed(c, lines, interrupt, tiny_model, monkeypatch):
+    interrupt()
+    monkeypatch.setattr("bertql.ingest.shards.SHARD_CONTEXTS", 4)
     c.ingest(lines, OPTIONS)
-    assert "resuming at" in capsys.readouterr().err
     assert_equals_a_plain_pass(c, plain_tiny(tiny_model()))
 
 
-def test_of_two_processes_racing_on_one_name_one_builds(c, lines, tiny_model):
-    Path("c.txt").write_text("\n".join(lines))
-    with start_writer(c.db.path, tiny_model()) as first, start_writer(c.db.path, tiny_model()) as second:
-        assert first.stdout.readline() == second.stdout.readline() == "ready\n"
-        first.stdin.close()
-        second.stdin.close()
-        messages = first.stderr.read() + second.stderr.read()
-    assert (first.returncode, second.returncode) == (0, 0), messages
-    assert (messages.count("tokens kept"), messages.count("already built")) == (1, 1)
-    assert len(c.db.collections()) == 1
-    assert_equals_a_plain_pass(c, plain_tiny(tiny_model()))
+@settings(max_examples=8, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    options=st.sampled_from(["OCCURRENCES 2 KEEP 60", "VOCAB 20 KEEP 1 PER word"]),
+    shard=st.integers(1, 14),
+    batch=st.integers(1, 400),
+    write=st.integers(1, 100_000),
+    seconds=st.sampled_from([0, 1000]),
+)
+def test_results_do_not_depend_on_batch_or_shard_size(c, lines, options, shard, batch, write, seconds):
+    lines = [*lines[:5], "\x01", "the ωω \x01", " ".join(lines[5:20]), *lines[20:26], "\x01 a"]
+    usual = "usual_" + options.split()[0].lower()
+    Path("c.txt").write_text("\n".join(lines), encoding="utf-8")
+    build = f'FROM "c.txt" {OPTIONS} {options}'
+    c.db.query(f"DROP COLLECTION IF EXISTS c; INGEST {usual} {build}")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("bertql.ingest.shards.SHARD_CONTEXTS", shard)
+        patch.setattr("bertql.encoder.encoder.CPU_BATCH_PIECES", batch)
+        patch.setattr("bertql.ingest.encoding.WRITE_BYTES", write)
+        patch.setattr("bertql.ingest.second_pass.WRITE_BYTES", 20 * write)
+        patch.setattr("bertql.ingest.plan.CHECKPOINT_SECONDS", seconds)
+        c.db.query(f"INGEST c {build}")
+    assert_same(contents(c.db.path, "c"), contents(c.db.path, usual))

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -61,6 +62,18 @@ def test_a_read_only_store_refuses_writes(store, statement):
     before = contents(store)
     with pytest.raises(BertqlError, match="read-only"):
         query(store, statement, read_only=True)
+    assert contents(store) == before
+
+
+@pytest.mark.parametrize("statement", ["DROP COLLECTION en", "INGEST x FROM en.contexts", "SELECT 1 INTO x"])
+def test_a_store_without_write_permission_is_read_and_refuses_writes(store, statement, monkeypatch):
+    store.chmod(0o555)
+    if os.access(store, os.W_OK):  # root may write anywhere
+        monkeypatch.setattr(os, "access", lambda path, mode: path != store or mode != os.W_OK)
+    before = contents(store)
+    assert len(query(store, 'NEAREST en TO en:"cake"')) == 5
+    with pytest.raises(BertqlError, match=r"cannot write to the store: .* is read-only"):
+        query(store, statement)
     assert contents(store) == before
 
 

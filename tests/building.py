@@ -1,0 +1,186 @@
+"""Builds in processes of their own, and what they leave in a store."""
+
+import json
+import multiprocessing
+import os
+import shutil
+import signal
+from multiprocessing import forkserver
+
+import lancedb
+import numpy as np
+
+import bertql
+from bertql.progress import Reporter
+
+PATIENCE = 120  # seconds, so that a hang fails the test
+# Children are forked from a server that has imported these. LanceDB itself must not be forked.
+PRELOADED = [
+    "pytest",
+    "distributed",
+    "transformers.models.auto.modeling_auto",
+    "transformers.models.auto.tokenization_auto",
+    "transformers.models.bert.modeling_bert",
+    "transformers.models.bert.tokenization_bert",
+    "bertql.connection",
+    "bertql.statements.builds",
+    "bertql.encoder.encoder",
+    "bertql.encoder.loading",
+    "lance_namespace",
+    "pandas",
+]
+
+
+def forking_context():
+    multiprocessing.set_forkserver_preload(PRELOADED)
+    forkserver.ensure_running()
+    return multiprocessing.get_context("forkserver")
+
+
+class Child:
+    """Runs a script when told to `go`, after `prepare()`. Its `result` is how it ended, and what it said."""
+
+    def __init__(self, store, script, prepare=None, **parameters):
+        self._pipe, theirs = multiprocessing.Pipe()
+        arguments = (theirs, store, script, prepare, parameters)
+        self.process = forking_context().Process(target=_run, args=arguments, daemon=True)
+        self.process.start()
+        theirs.close()
+        assert self._receive() == "ready"
+
+    def go(self):
+        self._pipe.send("go")
+        return self
+
+    def result(self):
+        """The ending is done, interrupted, killed or an error's text."""
+        try:
+            return self._receive()
+        except (EOFError, ConnectionResetError):
+            return "killed", ""
+        finally:
+            self.process.kill()
+            self.process.join()
+
+    def _receive(self):
+        assert self._pipe.poll(PATIENCE)
+        return self._pipe.recv()
+
+
+def _run(pipe, store, script, prepare, parameters):
+    said = []
+    Reporter.say = lambda _, message: said.append(message)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if prepare:
+        prepare()
+    pipe.send("ready")
+    try:
+        try:
+            pipe.recv()
+            with bertql.connect(store, device="cpu") as db:
+                db.query(script, **parameters)
+            ending = "done"
+        finally:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+    except KeyboardInterrupt:
+        ending = "interrupted"
+    except bertql.BertqlError as error:
+        ending = str(error)
+    pipe.send((ending, "\n".join(said)))
+
+
+def in_small_steps(patch=None):
+    """Shards of 10 contexts, batches of 100 pieces, and a checkpoint after each."""
+    from bertql.encoder import encoder
+    from bertql.ingest import plan, shards
+
+    change = patch.setattr if patch else setattr
+    change(shards, "SHARD_CONTEXTS", 10)
+    change(encoder, "CPU_BATCH_PIECES", 100)
+    change(plan, "CHECKPOINT_SECONDS", 0)
+
+
+def after_turns(turns, action, patch=None):
+    """Calls `action` once, when the next turn's work is in the table and in no checkpoint."""
+    from bertql.ingest.checkpoint import Checkpoint
+
+    counted = []
+
+    def count(self, turn, original=Checkpoint.count):
+        counted.append(turn)
+        if len(counted) == turns + 1:
+            self._flush()
+            action()
+        original(self, turn)
+
+    (patch.setattr if patch else setattr)(Checkpoint, "count", count)
+
+
+def stop_after(turns, patch):
+    def press_ctrl_c():
+        raise KeyboardInterrupt
+
+    after_turns(turns, press_ctrl_c, patch)
+
+
+def contents(store, name):
+    """A collection's counts and whole tables, read without bertql."""
+    [entry] = [
+        entry for entry in json.loads((store / "catalog.json").read_text())["collections"] if entry["name"] == name
+    ]
+    database = lancedb.connect(store)
+    return entry["counts"], {kind: database.open_table(table).to_arrow() for kind, table in entry["tables"].items()}
+
+
+def assert_same(found, expected):
+    """Vectors may differ by float32's rounding."""
+    assert found[0] == expected[0] and found[1].keys() == expected[1].keys()
+    for kind, table in expected[1].items():
+        other, layers = found[1][kind], [name for name in table.column_names if name.startswith("_layer_")]
+        assert other.schema == table.schema and other.drop_columns(layers).equals(table.drop_columns(layers))
+        for layer in layers:
+            np.testing.assert_allclose(*(t[layer].combine_chunks().flatten() for t in (other, table)), atol=2e-4)
+
+
+def tokens_checkpointed(store):
+    return sum(sum(json.loads(path.read_text())["done"]) for path in store.glob("builds/*/*/checkpoint.json"))
+
+
+def leftovers(db):
+    published = {table for collection in db.collections() for table in collection.tables.values()}
+    return [path.name for path in (*db.path.glob("*.lance"), *db.path.glob("builds/*")) if path.stem not in published]
+
+
+def limit_file_size(size, turns=None):
+    """A write past it fails as on a full disk, from the start or after some turns."""
+    import resource
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+    in_small_steps()
+    limit() if turns is None else after_turns(turns, limit)
+
+
+def die_while_removing_tables():
+    def remove(path, original=shutil.rmtree, **options):
+        if path.suffix == ".lance":
+            os.kill(os.getpid(), signal.SIGKILL)
+        original(path, **options)
+
+    shutil.rmtree = remove
+
+
+def die_after_saving_sums():
+    """The worst moment for a worker: its second turn's files are all there, and the build has not heard of them."""
+    from bertql.ingest.sums import Sums
+
+    saved = []
+
+    def save(self, original=Sums.save):
+        saved.append(original(self))
+        if len(saved) == 2:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return saved[-1]
+
+    Sums.save = save

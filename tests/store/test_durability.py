@@ -1,0 +1,163 @@
+"""Real processes that are killed, race each other, or run out of disk. $BERTQL_KILLS raises the number of kills."""
+
+import os
+import random
+import shutil
+import signal
+import sys
+import time
+from functools import partial
+
+import pytest
+from building import (
+    Child,
+    after_turns,
+    assert_same,
+    contents,
+    die_while_removing_tables,
+    in_small_steps,
+    leftovers,
+    limit_file_size,
+    tokens_checkpointed,
+)
+from tiny_models import demo_lines
+
+import bertql
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs signals, forks and resource limits")
+
+KILLS = int(os.environ.get("BERTQL_KILLS", 2))
+BUILD = "USE MODEL $model; INGEST {} FROM $text CONTEXT LINES PRECISION float32 REPLACE".format
+OLD = "INGEST c FROM (SELECT 'old text' AS text) REPLACE"
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory, tiny_model):
+    text = tmp_path_factory.mktemp("text") / "c.txt"
+    text.write_text("\n".join(demo_lines("en")[:40]), encoding="utf-8")
+    return {"model": tiny_model(), "text": str(text)}
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory, inputs):
+    with bertql.connect(tmp_path_factory.mktemp("undisturbed"), device="cpu", quiet=True) as db:
+        db.query(BUILD("c"), **inputs)
+    return contents(db.path, "c")
+
+
+@pytest.fixture
+def child(empty_db, inputs):
+    return lambda script=None, prepare=in_small_steps: Child(empty_db.path, script or BUILD("c"), prepare, **inputs)
+
+
+@pytest.fixture
+def finish(empty_db, inputs, undisturbed, monkeypatch, capsys):
+    """Runs the build to its end here, checks it, and gives what it said."""
+
+    def run(db=empty_db):
+        monkeypatch.setattr("bertql.ingest.shards.SHARD_CONTEXTS", 10)
+        db._session.reporter.quiet = False
+        capsys.readouterr()
+        db.query(BUILD("c"), **inputs)
+        assert_same(contents(db.path, "c"), undisturbed)
+        assert leftovers(db) == []
+        return capsys.readouterr().err
+
+    return run
+
+
+def test_a_build_survives_kills_and_ctrl_c_at_random_moments(empty_db, child, finish, undisturbed):
+    """Some builds are resumed by the next process to be killed, and some are finished and checked at once."""
+    store, chance = empty_db.path, random.Random(0)
+    timed, started = child().go(), time.monotonic()
+    assert timed.result()[0] == "done"
+    seconds = time.monotonic() - started
+    signals, old = [signal.SIGKILL] * KILLS + [signal.SIGINT] * -(-KILLS // 2), None
+    while signals:
+        if old is None:
+            empty_db.query(OLD)
+            old = contents(store, "c")
+        saved, victim = tokens_checkpointed(store), child().go()
+        victim.process.join(chance.uniform(0, seconds))
+        if victim.process.is_alive():
+            os.kill(victim.process.pid, signals[-1])
+        ending, said = victim.result()
+        assert ending in ("done", "killed" if signals[-1] == signal.SIGKILL else "interrupted")
+        found = contents(store, "c")
+        is_published = found[0] != old[0]
+        print(ending, saved, tokens_checkpointed(store), is_published)
+        assert_same(found, undisturbed if is_published else old)
+        assert is_published or tokens_checkpointed(store) >= saved
+        if ending == "done":
+            assert ("resuming" in said) == bool(saved)
+            seconds *= 0.98
+        else:
+            signals.pop()
+        if is_published or not signals or chance.random() < 0.3:
+            resumes = not is_published and tokens_checkpointed(store) > 0
+            assert ("resuming" in finish()) == resumes
+            old = None
+
+
+def test_of_writers_on_one_name_one_builds_while_another_name_goes_ahead(empty_db, child, undisturbed):
+    writers = [child(BUILD(name)) for name in ("c", "c", "d")]
+    endings, said = zip(*[writer.result() for writer in [writer.go() for writer in writers]], strict=True)
+    assert endings == ("done",) * 3
+    assert sorted("already built" in messages for messages in said[:2]) == [False, True]
+    assert "waiting" not in said[2]
+    assert sorted(found.name for found in empty_db.collections()) == ["c", "d"] and leftovers(empty_db) == []
+    for name in ("c", "d"):
+        assert_same(contents(empty_db.path, name), undisturbed)
+
+
+def test_a_reader_gets_whole_answers_while_another_process_replaces_and_drops(empty_db, child):
+    texts = ["cake was old and dry", "cake is new"]
+    build = "INGEST c FROM (SELECT '{}' AS text) LAYER 0 REPLACE".format
+    empty_db.query(build(texts[0]))
+    writer = child(";".join([build(texts[1]), build(texts[0]), "DROP COLLECTION c", build(texts[1])])).go()
+    whole = [{"was", "old", "and", "dry"}, {"is", "new"}]
+    while writer.process.is_alive():
+        try:
+            assert set(empty_db.query('NEAREST c TO c:"cake"')["word"]) in whole
+        except bertql.BertqlError as error:
+            assert "no collection" in error.message
+    assert writer.result()[0] == "done"
+    assert set(empty_db.query('NEAREST c TO c:"cake"')["word"]) == whole[1]
+
+
+def test_a_drop_that_was_killed_is_finished_by_the_next(empty_db, child):
+    empty_db.query(OLD)
+    assert child("DROP COLLECTION c", die_while_removing_tables).go().result()[0] == "killed"
+    assert empty_db.collections() == [] and leftovers(empty_db)
+    empty_db.query("DROP COLLECTION c")
+    assert leftovers(empty_db) == []
+
+
+@pytest.mark.parametrize(
+    ("size", "turns"), [(1000, None), (100_000, 1), (20_000, 1)], ids=["first pass", "sums", "tokens"]
+)
+def test_a_full_disk_spoils_neither_the_store_nor_the_checkpoint(empty_db, child, finish, size, turns):
+    empty_db.query(OLD)
+    old = contents(empty_db.path, "c")
+    ending, _ = child(prepare=partial(limit_file_size, size, turns)).go().result()
+    assert ending.startswith("there is no room on the disk")
+    assert_same(contents(empty_db.path, "c"), old)
+    assert ("resuming" in finish()) == (turns is not None)
+
+
+def test_a_full_disk_leaves_an_earlier_result_and_the_catalog_whole(empty_db, child):
+    empty_db.query(f"{OLD}; SELECT 1 AS n INTO kept")
+    before = {path: path.read_bytes() for path in empty_db.path.rglob("*") if path.is_file()}
+    for statement in ("SELECT hash(range) AS n FROM range(10000) INTO kept", "DROP COLLECTION c"):
+        ending, _ = child(statement, partial(limit_file_size, 50)).go().result()
+        assert "File too large" in ending and "internal" not in ending
+    assert {path: path.read_bytes() for path in empty_db.path.rglob("*") if path.is_file()} == before
+
+
+def test_a_store_moved_during_a_build_resumes_where_it_is(empty_db, inputs, finish, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(bertql.BertqlError, match="was moved or deleted"):
+        in_small_steps(patch)
+        after_turns(2, lambda: shutil.move(empty_db.path, tmp_path / "moved"), patch)
+        empty_db.query(BUILD("c"), **inputs)
+    with bertql.connect(tmp_path / "moved") as moved:
+        assert "resuming" in finish(moved)
