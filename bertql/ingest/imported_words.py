@@ -14,6 +14,7 @@ from bertql.text import normalize
 
 # A large file may list a word twice by accident. Past this share of its rows, to keep the first would be a guess.
 _STRAY_REPEATS = 0.001
+_DECIMAL = r"(?i)^[-+]?(\d*\.\d+(e[-+]?\d+)?|\d+e[-+]\d+)$"
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,10 @@ def choose_words(file: SourceFile, outlines: Sequence[pa.Table], lowercase: bool
 
     def quoted(row: int) -> str:
         return f'"{rows["written"][row].as_py()[:40]}"'
+
+    if pc.mean(pc.match_substring_regex(rows["written"], _DECIMAL)).as_py() > 0.5:
+        hint = "Put each vector's word before it."
+        raise line_error(file, lines[0], "most lines start with a decimal number, and not with a word", hint)
 
     repeated = ~zero & (first != places)
     disputed = np.flatnonzero(repeated & (checksums != checksums[first]))

@@ -6,7 +6,7 @@ The first pass parses the file into a scratch file, because which rows stay is k
 import hashlib
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,6 +20,7 @@ from bertql.corpus.paths import SourceFile
 from bertql.corpus.vectors import VectorRows, line_error, read_vectors
 from bertql.errors import BertqlError
 from bertql.ingest.imported_words import Vocabulary, choose_words, outline
+from bertql.ingest.publishing import WORD_SCHEMA, write_words
 from bertql.models import NO_MODEL, ModelInfo
 from bertql.progress import Reporter
 from bertql.store.catalog import Collection, slot_of
@@ -107,26 +108,19 @@ class Importer:
         return rows.vectors.astype(self.precision, copy=False)
 
     def _write(self, contents: Contents, scratch: Path, tables: dict[str, str]) -> None:
-        from bertql.store.tables import with_vectors
+        words = contents.vocabulary.words
+        ones = np.ones(len(words), np.int64)  # these files have no counts, only an order
+        rows = pa.table([np.arange(len(words)), words, ones, ones], schema=WORD_SCHEMA)
+        write_words(self.store.database, tables, rows, [0], self._kept_vectors(contents, scratch))
 
-        database, vocabulary, width = self.store.database, contents.vocabulary, contents.model.width
+    def _kept_vectors(self, contents: Contents, scratch: Path) -> Iterator[np.ndarray]:
+        kept, width = contents.vocabulary.kept, contents.model.width
         step = max(1, _APPEND_BYTES // (4 * width))
-        table, written, total = None, 0, np.zeros((1, 1, width))
-        with scratch.open("rb") as stream, self.reporter.task(f"{self.name}: storing", len(vocabulary.kept)) as advance:
-            for start in range(0, len(vocabulary.kept), step):
-                kept = vocabulary.kept[start : start + step]
-                vectors = np.fromfile(stream, self.precision, len(kept) * width).reshape(-1, width)[kept]
-                ids, ones = np.arange(written, written + len(vectors)), np.ones(len(vectors), np.int64)
-                words = vocabulary.words.take(ids).cast(pa.string())
-                rows = pa.table({"id": ids, "word": words, "count": ones, "averaged": ones})
-                rows = with_vectors(rows, [0], vectors[None])
-                table = table or database.create(tables["words"], rows.schema)
-                table.append(rows)
-                total += vectors.sum(axis=0, dtype=np.float64)
-                written += len(vectors)
-                advance(len(kept))
-        means = with_vectors(pa.table({"id": [0]}), [0], (total / written).astype(np.float32))
-        database.create(tables["means"], means.schema).append(means)
+        with scratch.open("rb") as stream, self.reporter.task(f"{self.name}: storing", len(kept)) as advance:
+            for start in range(0, len(kept), step):
+                chosen = kept[start : start + step]
+                yield np.fromfile(stream, self.precision, len(chosen) * width).reshape(1, -1, width)[:, chosen]
+                advance(len(chosen))
 
     def _collection(self, contents: Contents, tables: dict[str, str]) -> Collection:
         vocabulary = contents.vocabulary

@@ -33,7 +33,7 @@ def import_steps(command: Command, scope: Scope) -> Iterator[tuple[str, str]]:
     words, width = len(vocabulary.words), contents.model.width
     yield "read", f"{len(vocabulary.kept):,} vectors, {width:,} wide"
     yield from (("skip", note) for note in vocabulary.notes)
-    yield "write", f"{words:,} words as layer 0, in {importer.precision}"
+    yield "write", f"{words:,} word{'s' * (words != 1)} as layer 0, in {importer.precision}"
     yield "disk", f"{words * width * np.dtype(importer.precision).itemsize / 1e6:,.1f} MB, and as much again meanwhile"
 
 

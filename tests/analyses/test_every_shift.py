@@ -28,6 +28,7 @@ ON_ONE_SET = [
     'VECTORS en:"cake" - en:"milk"',
     "VECTORS (en WHERE id < 5)",
     "SIMILARITY en SAMPLE 50",
+    "CLUSTER (en WHERE id < 40) K 3",
 ]
 
 

@@ -59,6 +59,17 @@ def test_gensims_files_come_in_exactly_and_go_back_out(db, monkeypatch, write_he
     assert np.array_equal(ours.vectors, theirs.vectors)
 
 
+def test_npy_and_parquet_exports_hold_the_rows_in_order(db):
+    import pandas as pd
+
+    imported(db, "b 0.1 2\na 3 4\n")
+    db.query('VECTORS v INTO "v.npy"; VECTORS v INTO "v.parquet"')
+    frame, expected = pd.read_parquet("v.parquet"), np.array([[0.1, 2], [3, 4]], np.float32)
+    assert list(frame["word"]) == ["b", "a"]
+    assert np.array_equal(np.stack(frame["vector"]), expected)
+    assert np.array_equal(np.load("v.npy"), expected)
+
+
 def test_analogies_agree_with_gensim(db):
     theirs = keyed_vectors([f"w{n}" for n in range(50)])
     theirs.save_word2vec_format("theirs.vec")
@@ -120,6 +131,7 @@ def test_zero_vectors_and_stray_repeats_are_left_out_and_reported(db, capsys):
         ("a 1 2\nb 1e-30 0\n", "", "line 2: .* length 1e-30"),
         ("a 1 2\nb 70000 4\n", "PRECISION float16", "line 2: .* float16"),
         ("a 1 2\nb 1e-9 0\n", "PRECISION float16", "line 2: .* float16"),
+        ("0.5 1 2\n-1e-05 3 4\n0 5 6\n", "", "line 1: most lines start with a decimal number"),
         ("", "", "holds no vectors"),
         ("0 300\n", "", "holds no vectors"),
         ("a 0 0\n", "", "only zeros"),
@@ -153,7 +165,7 @@ def test_repeating_replacing_and_dropping(db, capsys):
 def test_explain_counts_and_writes_nothing(db):
     Path("v.vec").write_text("a 1 2\nb 0 0\n")
     steps = {row["step"]: row["detail"] for row in db.query('EXPLAIN IMPORT v FROM "v.vec"')}
-    assert (steps["read"], steps["write"]) == ("2 vectors, 2 wide", "1 words as layer 0, in float32")
+    assert (steps["read"], steps["write"]) == ("2 vectors, 2 wide", "1 word as layer 0, in float32")
     assert not db.path.exists()
 
 

@@ -79,6 +79,21 @@ def test_a_refused_export_leaves_the_old_file(tmp_path, table, name, message):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "json", "jsonl", "md", "parquet", "xlsx", "npy", "vec"])
+def test_a_disk_that_fills_up_leaves_the_old_file(tmp_path, suffix):
+    resource = pytest.importorskip("resource")
+    path, limits = tmp_path / f"out.{suffix}", resource.getrlimit(resource.RLIMIT_FSIZE)
+    path.write_text("old")
+    table = pa.table({"word": ["w"] * 300, "vector": np.random.default_rng(0).normal(size=(300, 9)).tolist()})
+    with pytest.raises(BertqlError, match="cannot write"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+        try:
+            export(table, str(path))
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [found.read_text() for found in tmp_path.iterdir()] == ["old"]
+
+
 @pytest.mark.parametrize(
     ("path", "message"),
     [
