@@ -45,6 +45,10 @@ class BertqlError(Exception):
         first, *rest = self.message.splitlines() or [""]
         return "\n  ".join(printable(line) for line in (first, *rest, *details))
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython and notebooks show in place of a traceback."""
+        return f"{type(self).__name__}: {self}".splitlines()
+
     def _excerpt(self) -> list[str]:
         if self.span is None or self.script is None:
             return []

@@ -14,6 +14,7 @@ from bertql.planner.scope import Scope
 from bertql.planner.search import Search
 from bertql.planner.sets import StoredSet, VectorSet
 from bertql.planner.space import Space
+from bertql.progress import Advance
 
 
 class Analysis(ABC):
@@ -25,6 +26,7 @@ class Analysis(ABC):
     score: str | None = None  # the summary column in which the best layer is highest
     groups: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # said beside the result
+    combinations = 1  # of the verb's own lists, such as offsets, in one cell
     spaces: Sequence[Space] = ()  # all that the sweep will ask for, in order, so that cells can share work
 
     def __init__(self, command: Command, scope: Scope) -> None:
@@ -34,7 +36,16 @@ class Analysis(ABC):
 
     @abstractmethod
     def items(self, space: Space) -> pa.Table:
-        """The per-item rows. Columns that start with an underscore are for the summary alone."""
+        """The per-item rows. Columns that start with an underscore are for the summary and the chart alone."""
+
+    def work(self, space: Space) -> int:
+        """How far `worked_items` will advance the progress bar."""
+        return 1
+
+    def worked_items(self, space: Space, advance: Advance) -> pa.Table:
+        rows = self.items(space)
+        advance(1)
+        return rows
 
     @abstractmethod
     def describe(self, space: Space) -> str:

@@ -29,12 +29,29 @@ class Pairs:
     b_rows: np.ndarray
 
 
-class Similarity(Analysis):
-    summary = """
-        SELECT a, b, count(*) AS n, avg(similarity) AS mean, stddev_pop(similarity) AS std,
+def summary_by(columns: str) -> str:
+    return f"""
+        SELECT {columns}, count(*) AS n, avg(similarity) AS mean, stddev_pop(similarity) AS std,
                quantile_cont(similarity, 0.25) AS q25, median(similarity) AS median,
                quantile_cont(similarity, 0.75) AS q75
-        FROM items GROUP BY a, b ORDER BY min(_place)"""
+        FROM items GROUP BY {columns} ORDER BY min(_place)"""
+
+
+def pair_rows(pairs: Pairs, cosines: np.ndarray, place: int) -> pa.Table:
+    a, b, count = pairs.a.take(pairs.a_rows), pairs.b.take(pairs.b_rows), len(cosines)
+    columns = {
+        "a": pa.repeat(pairs.a.label, count),
+        "b": pa.repeat(pairs.b.label, count),
+        "word_a": a["word"],
+        "word_b": b["word"],
+        "similarity": cosines,
+        "_place": np.full(count, place),
+    }
+    return pa.table(columns | places(pairs.a, a, "_a") | places(pairs.b, b, "_b"))
+
+
+class Similarity(Analysis):
+    summary = summary_by("a, b")
 
     def __init__(self, command: Command, scope: Scope) -> None:
         super().__init__(command, scope)
@@ -46,18 +63,10 @@ class Similarity(Analysis):
         self.pairs = self.pairing(self.sets)
 
     def items(self, space: Space) -> pa.Table:
-        tables = []
-        for place, pairs in enumerate(self._scored_pairs(space)):
-            a, b, count = pairs.a.take(pairs.a_rows), pairs.b.take(pairs.b_rows), len(pairs.a_rows)
-            columns = {
-                "a": pa.repeat(pairs.a.label, count),
-                "b": pa.repeat(pairs.b.label, count),
-                "word_a": a["word"],
-                "word_b": b["word"],
-                "similarity": space.cosines(pairs.a, pairs.b, pairs.a_rows, pairs.b_rows),
-                "_place": np.full(count, place),
-            }
-            tables.append(pa.table(columns | places(pairs.a, a, "_a") | places(pairs.b, b, "_b")))
+        tables = [
+            pair_rows(pairs, space.cosines(pairs.a, pairs.b, pairs.a_rows, pairs.b_rows), place)
+            for place, pairs in enumerate(self._scored_pairs(space))
+        ]
         return stacked(tables)
 
     def describe(self, space: Space) -> str:

@@ -7,14 +7,16 @@ from itertools import product
 import pyarrow as pa
 
 from bertql.analyses.base import Analysis, stacked
+from bertql.analyses.cluster import Cluster
 from bertql.analyses.confusions import Confusions
 from bertql.analyses.correlate import Correlate
 from bertql.analyses.detect import detect
 from bertql.analyses.match import Match
 from bertql.analyses.nearest import Nearest
+from bertql.analyses.offset_similarity import similarity
+from bertql.analyses.probe import Probe
 from bertql.analyses.project import Project
 from bertql.analyses.retrieve import Retrieve
-from bertql.analyses.similarity import Similarity
 from bertql.analyses.vectors import Vectors
 from bertql.errors import BertqlError
 from bertql.language.syntax import Command
@@ -31,10 +33,12 @@ ANALYSES: dict[str, Callable[[Command, Scope], Analysis]] = {
     "retrieve": Retrieve,
     "detect": detect,
     "match": Match,
-    "similarity": Similarity,
+    "similarity": similarity,
     "project": Project,
     "confusions": Confusions,
+    "probe": Probe,
     "correlate": Correlate,
+    "cluster": Cluster,
     "vectors": Vectors,
 }
 
@@ -60,8 +64,11 @@ def plan(command: Command, scope: Scope) -> list[Cell]:
         label = model_label(leaves, clauses.get("model"), scope)
         shifts = [bind_shift(shift, analysis.sets, scope.under(model)) for shift in written_shifts] or [Shift()]
         inputs = leaves + [leaf for shift in shifts for found in shift.inputs for leaf in found.leaves]
-        layers = common_layers(inputs, clauses.get("layer"), analysis.summary is not None, scope)
-        if len(cells) + len(layers) * len(shifts) * len(metrics) > MAX_CELLS:
+        any_width = all(shift.bridges_widths for shift in shifts)
+        layers = common_layers(inputs, clauses.get("layer"), analysis.summary is not None, scope, any_width)
+        for leaf in inputs:
+            leaf.expect(layers)
+        if (len(cells) + len(layers) * len(shifts) * len(metrics)) * analysis.combinations > MAX_CELLS:
             raise BertqlError(f"a sweep has at most {MAX_CELLS:,} combinations", "Split it into several queries.")
         analysis.spaces = [Space(*combination) for combination in product(layers, shifts, metrics)]
         cells += [Cell(analysis, label, space) for space in analysis.spaces]
@@ -73,20 +80,18 @@ def run(cells: Sequence[Cell], scope: Scope) -> Result:
     items: list[pa.Table] = []
     summaries: list[pa.Table] = []
     layers_are_text = any(len(cell.space.layer.members) > 1 for cell in cells)
-    with scope.session.reporter.task(
-        analysis.command.verb.upper(), len(cells), worth_showing=len(cells) > 1
-    ) as advance:
+    work = sum(cell.analysis.work(cell.space) for cell in cells)
+    with scope.session.reporter.task(analysis.command.verb.upper(), work, worth_showing=work > 1) as advance:
         for cell in cells:
-            rows = cell.analysis.items(cell.space)
+            rows = cell.analysis.worked_items(cell.space, advance)
             if cell.analysis.summary is not None:
                 summary = scope.session.engine.table(cell.analysis.summary, items=rows)
                 summaries.append(_with_sweep(summary, cell, layers_are_text))
             if analysis.detail or analysis.summary is None:
-                visible = [name for name in rows.column_names if not name.startswith("_")]
-                items.append(_with_sweep(rows.select(visible), cell, layers_are_text))
-            advance(1)
+                items.append(_with_sweep(rows, cell, layers_are_text))
     table = stacked(items or summaries)
     charted = table if analysis.charts_detail or not summaries else stacked(summaries)
+    table = table.select([name for name in table.column_names if not name.startswith("_")])
     score = None if analysis.detail else analysis.score
     return Result(table, _notes(cells), score, analysis.groups, lambda: analysis.chart(charted))
 
@@ -107,4 +112,4 @@ def _notes(cells: Sequence[Cell]) -> tuple[str, ...]:
         f"{h.name}.tokens keeps {h.counts['tokens']:,} of the corpus's {h.counts['corpus_tokens']:,} tokens"
         for h in homes
     }
-    return tuple(sorted(notes.union(*(cell.analysis.notes for cell in cells))))
+    return tuple(dict.fromkeys([*sorted(notes), *(note for cell in cells for note in cell.analysis.notes)]))

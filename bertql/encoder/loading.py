@@ -10,6 +10,7 @@ import transformers
 from huggingface_hub import hf_hub_download
 from huggingface_hub.utils import logging as hub_logging
 
+from bertql.encoder.devices import choose_device  # noqa: F401
 from bertql.errors import BertqlError
 from bertql.models import ModelInfo, ModelName, folder_revision
 
@@ -57,11 +58,23 @@ def load_network(info: ModelInfo) -> Any:
     return (network.get_encoder() if network.config.is_encoder_decoder else network).eval()
 
 
-def choose_device(wanted: str | None) -> torch.device:
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    if wanted is not None and not present.get(wanted):
-        raise BertqlError(f"PyTorch finds no {wanted} device", "Leave the device out to use the best one present.")
-    return torch.device(wanted or next(kind for kind, found in present.items() if found))
+def load_output_matrix(info: ModelInfo) -> torch.Tensor:
+    """The language-model head's last matrix: a row for each piece."""
+    address, matrix = _address(info.name, info.revision), None
+    with _loading(info.name), torch.random.fork_rng(devices=[]):
+        kind = type(transformers.AutoConfig.from_pretrained(**address))
+        is_masked = kind in transformers.MODEL_FOR_MASKED_LM_MAPPING
+        if not info.name.random and (is_masked or kind in transformers.MODEL_FOR_CAUSAL_LM_MAPPING):
+            loader = transformers.AutoModelForMaskedLM if is_masked else transformers.AutoModelForCausalLM
+            network, report = loader.from_pretrained(**address, dtype=torch.float32, output_loading_info=True)
+            # A checkpoint without a head loads all the same, with a random one.
+            matrix = None if report["missing_keys"] else network.get_output_embeddings().weight.detach()
+    hint = "Use SOLVER fast or xavier, which need none."
+    if matrix is None:
+        raise BertqlError(f"{info.name.short} has no output matrix: it has no trained language-model head", hint)
+    if matrix.shape[1] != info.width:
+        raise BertqlError(f"{info.name.short} has no output matrix as wide as its layers", hint)
+    return matrix
 
 
 def _address(name: ModelName, revision: str) -> dict[str, Any]:

@@ -17,7 +17,7 @@ _QUERIES = (
     Topic(
         "NEAREST",
         "the members of a set that lie closest to a vector.",
-        "NEAREST set TO operand [TOP 10]",
+        "NEAREST set TO operand [TOP 10] [APPROX]",
         'NEAREST no TO en:"cake" LAYER 7 SHIFT mean;',
     ),
     Topic(
@@ -42,7 +42,7 @@ _QUERIES = (
     Topic(
         "SIMILARITY",
         "the cosines of pairs, within each set and between each two.",
-        "SIMILARITY set [, set …] [SAMPLE 1000] [BY WORD]",
+        "SIMILARITY set [, set …] [SAMPLE 1000] [BY WORD]\nSIMILARITY collection OFFSET -10..10 [SAMPLE n]",
         "SIMILARITY en, no LAYER 0, 8;",
     ),
     Topic(
@@ -56,6 +56,20 @@ _QUERIES = (
         "the words that are spelled, or sound, most like a word.",
         'CONFUSIONS collection:"word" [PHONES "lexicon"]',
         'CONFUSIONS no:"kake";',
+    ),
+    Topic(
+        "PROBE",
+        "how well a linear classifier reads a neighbouring token, or a label, from a vector.",
+        "PROBE collection OFFSET -10..10 | FOR column\n"
+        "  [SOLVER fast, identity, xavier, softmax] [EPOCHS n]\n"
+        "  [HOLDOUT 0.25 | TEST collection]",
+        "PROBE en OFFSET -1..1 LAYER 0, 6 PLOT;",
+    ),
+    Topic(
+        "CLUSTER",
+        "a word's senses, as groups of its occurrences. K is chosen if you give none.",
+        "CLUSTER set [K n]",
+        "CLUSTER (en.tokens WHERE word = 'bank');",
     ),
     Topic(
         "CORRELATE",
@@ -103,6 +117,18 @@ _BUILDS = (
         'CORRUPT name FROM collection USING set [PHONES "lexicon"]\n'
         "  [LAYER …] [POOL …] [PRECISION …] [SEED n] [REPLACE]",
         "CORRUPT typos FROM no USING no;",
+    ),
+    Topic(
+        "IMPORT",
+        "read word2vec, GloVe or fastText text vectors, as layer 0 of no model.",
+        'IMPORT name FROM "file.vec" [CASE …] [LIMIT n] [PRECISION …] [REPLACE]',
+        'VECTORS en LAYER 8 INTO "en.vec";\nIMPORT static FROM "en.vec";',
+    ),
+    Topic(
+        "INDEX",
+        "build an approximate index, which only NEAREST … APPROX uses.",
+        "INDEX set [LAYER n] [REPLACE]",
+        'INDEX en.tokens LAYER 8;\nNEAREST en.tokens TO en:"cake" LAYER 8 APPROX;',
     ),
 )
 

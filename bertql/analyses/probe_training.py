@@ -1,0 +1,90 @@
+"""Trains and scores the probes of one layer. Its vectors are read once, for every offset and solver."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from bertql.analyses.probe_data import Labels, ProbeData
+from bertql.kernels.classifier import Classifier, accuracy_and_loss
+from bertql.kernels.experiments import experiment
+from bertql.kernels.fast_solver import FastSolver
+from bertql.kernels.features import NO_LABEL, Features
+from bertql.kernels.sampling import lowest
+from bertql.planner.sets import StoredSet
+from bertql.planner.space import Space
+
+SCORED_TRAINING_TOKENS = 5000
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The model's pieces as classes. `ids` has one for each of ProbeData.values."""
+
+    ids: np.ndarray
+    size: int
+    output: torch.Tensor | None
+
+    @classmethod
+    def of(cls, values: pa.Array, pieces: dict[str, int], output: torch.Tensor | None) -> "Vocabulary":
+        ids = np.array([pieces[value] for value in values.to_pylist()])
+        return cls(ids, max(pieces.values()) + 1 if output is None else len(output), output)
+
+    def renumbered(self, labels: Labels) -> Labels:
+        ids = np.append(self.ids[labels.values], NO_LABEL)
+        return replace(labels, train=ids[labels.train], test=ids[labels.test])
+
+
+class LayerTrainer:
+    def __init__(self, data: ProbeData, space: Space, device: torch.device, vocabulary: Vocabulary | None) -> None:
+        self.data, self.device, self.vocabulary = data, device, vocabulary
+        self.train, self.test = (_features(part, space, device) for part in (data.train, data.test))
+        self._shuffle = data.train.shuffle_keys(data.seed, "scored")
+
+    def scores(
+        self, labels: Labels, solver: str, epochs: int, every_epoch: bool, on_epoch: Callable[[], None]
+    ) -> list[dict[str, float]]:
+        """After the last epoch, or after each."""
+        seen, classes, vocabulary = labels.seen, len(labels.values), self.vocabulary
+        trained: Iterator[tuple[int, Classifier]]
+        if solver == "fast":
+            described = self.data.descriptions
+            descriptions = None if described is None else torch.as_tensor(described[labels.values], device=self.device)
+            trained = self._fast.fit(labels.train, classes, descriptions, epochs)
+        else:
+            if vocabulary is not None:
+                labels, classes = vocabulary.renumbered(labels), vocabulary.size
+            output = vocabulary.output if vocabulary else None
+            trained = enumerate(
+                experiment(solver, self.train, labels.train, classes, output, epochs, self.data.seed), 1
+            )
+        labelled = np.flatnonzero(labels.train != NO_LABEL)
+        sample = labelled[lowest(self._shuffle[labelled], SCORED_TRAINING_TOKENS)]
+        scored = self.train.subset(sample)
+
+        def score(epoch: int, classifier: Classifier) -> dict[str, float]:
+            rows = classifier.batch_rows
+            train_accuracy, train_loss = accuracy_and_loss(classifier, scored.batches(labels.train[sample], rows))
+            accuracy, loss = accuracy_and_loss(classifier, self.test.batches(labels.test, rows))
+            training = {"epoch": epoch, "train_accuracy": train_accuracy, "train_loss": train_loss}
+            return training | {"accuracy": accuracy * seen, "loss": loss}
+
+        rows = []
+        for latest in trained:
+            rows += [score(*latest)] if every_epoch else []
+            on_epoch()
+        return rows or [score(*latest)]
+
+    @cached_property
+    def _fast(self) -> FastSolver:
+        return FastSolver(self.train, self.data.validation, self.data.seed)
+
+
+def _features(tokens: StoredSet, space: Space, device: torch.device) -> Features:
+    def read(positions: np.ndarray) -> torch.Tensor:
+        return torch.as_tensor(space.vectors(tokens, positions), device=device)
+
+    return Features(len(tokens), tokens.model.width, read, device)

@@ -1,0 +1,86 @@
+"""A classifier in closed form: class means under one shared covariance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bertql.kernels.classifier import Classifier
+from bertql.kernels.features import Features
+
+_WHITENING_FLOOR = 1e-3  # of the mean variance, so that empty directions are not blown up
+_COVARIANCE_RIDGE = 0.05
+_ROWS_AT_ONCE = 8192
+
+
+def whitening(features: Features) -> tuple[Tensor, Tensor, Tensor]:
+    """The mean, the matrix that makes the centred vectors white, and their covariance after it."""
+    origin = features.take(np.arange(min(len(features), 256))).mean(dim=0)  # squares far from it would lose digits
+    total = torch.zeros(features.width, dtype=torch.float64)
+    squares = torch.zeros(features.width, features.width, dtype=torch.float64)
+    for vectors, _ in features.batches(np.zeros(len(features), np.int8), _ROWS_AT_ONCE):
+        vectors = vectors - origin
+        total += vectors.sum(dim=0).cpu()
+        squares += (vectors.T @ vectors).cpu()
+    offset = total / len(features)
+    variances, axes = torch.linalg.eigh(squares / len(features) - torch.outer(offset, offset))
+    variances = variances.clamp(min=0)
+    floored = variances + _WHITENING_FLOOR * variances.mean().clamp(min=1e-12)
+    parts = (origin.cpu() + offset, axes / floored.sqrt(), (variances / floored).diag())
+    mean, matrix, covariance = (part.float().to(features.device) for part in parts)
+    return mean, matrix, covariance
+
+
+def class_sums(features: Features, labels: np.ndarray, classes: int) -> tuple[Tensor, Tensor]:
+    """Each class's number of rows, and the sum of their vectors."""
+    counts = torch.zeros(classes, device=features.device)
+    sums = torch.zeros(classes, features.width, device=features.device)
+    for vectors, targets in features.batches(labels, 1024):
+        counts += torch.bincount(targets, minlength=classes)
+        sums.index_add_(0, targets, vectors)
+    return counts, sums
+
+
+@dataclass(frozen=True)
+class Discriminant:
+    """Its three terms are kept apart, since Gaussian assumptions overstate how sure it can be."""
+
+    directions: Tensor
+    lengths: Tensor
+    priors: Tensor
+
+    def scaled(self, scales: Tensor) -> Classifier:
+        return Classifier(scales[0] * self.directions, scales[1] * self.lengths + scales[2] * self.priors)
+
+
+class Discriminants:
+    """One for every degree of shrinkage, which is counted in rows for each number to be estimated.
+
+    With descriptions, the class means are a ridge regression on them. Without, they are the observed means.
+    """
+
+    def __init__(self, counts: Tensor, sums: Tensor, covariance: Tensor, descriptions: Tensor | None) -> None:
+        self.counts, self.sums, self.covariance = counts, sums, covariance
+        self.rows = counts.sum().clamp(min=1)
+        self.centred = None if descriptions is None else descriptions - counts @ descriptions / self.rows
+        if self.centred is not None:
+            self.gram, self.products = (self.centred * counts[:, None]).T @ self.centred, self.centred.T @ sums
+
+    def fit(self, shrinkage: float) -> Discriminant:
+        eye = torch.eye(len(self.covariance), device=self.counts.device)
+        if self.centred is None:
+            means = self.sums / (self.counts[:, None] + shrinkage)
+            crossed, spread = self.sums.T @ means, (means * self.counts[:, None]).T @ means
+        else:
+            ridge = shrinkage * (self.gram.trace() / self.rows).clamp(min=1e-9)
+            regression = torch.linalg.solve(self.gram + ridge * eye, self.products)
+            means = self.centred @ regression
+            crossed, spread = self.products.T @ regression, regression.T @ self.gram @ regression
+        within = self.covariance + (spread - crossed - crossed.T) / self.rows + _COVARIANCE_RIDGE * eye
+        directions = means @ torch.linalg.inv(within)
+        # Shrinking shortens every direction. On one scale, the same first guess at the scales suits them all.
+        strength = (torch.linalg.vecdot(directions, self.sums).sum() / self.rows).clamp(min=1e-6)
+        claimed = torch.linalg.vecdot(directions, means)
+        restore = (strength / (self.counts @ claimed / self.rows).clamp(min=1e-9)).clamp(1, 1e3)
+        return Discriminant(directions.mul_(restore), -claimed * restore**2 / 2, self.counts.clamp(min=0.5).log())

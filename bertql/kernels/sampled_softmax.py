@@ -1,0 +1,100 @@
+"""Training and validating against a sample of the classes, each weighted by its chance of being in the sample."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bertql.kernels.classifier import Classifier, exp_below
+from bertql.kernels.discriminant import Discriminant
+from bertql.kernels.features import Features
+
+BATCH_ROWS = 256
+DRAWN_CLASSES = 128  # in a batch, beside its own labels
+LEARNING_RATE = 0.007
+BIAS_LEARNING_RATE = 0.1
+_DAMPING = 10.0  # Adagrad's first sum of squares. It keeps one example from moving a rare class far
+_VALIDATED_CLASSES = 256  # the commonest, and as many of the others
+_CALIBRATION_ROWS = 2000
+
+
+class SampledSoftmax:
+    """Adagrad with one step size for each class. It changes the classifier in place."""
+
+    def __init__(self, classifier: Classifier, counts: Tensor, seed: int) -> None:
+        self.classifier = classifier
+        self.generator = torch.Generator(counts.device).manual_seed(seed)
+        weights = counts.clamp(min=0.5) ** 0.75
+        self.drawn = (DRAWN_CLASSES * weights / weights.sum()).clamp(max=1)
+        if len(counts) <= 2 * DRAWN_CLASSES:
+            self.drawn.fill_(1)
+        absent = (1 - self.drawn) * (1 - counts / counts.sum()) ** BATCH_ROWS
+        self.log_weights = -torch.log1p(-absent)
+        self.squares, self.bias_squares = torch.full_like(counts, _DAMPING), torch.ones_like(counts)
+
+    def train(self, features: Features, labels: np.ndarray, rng: np.random.Generator) -> None:
+        for vectors, targets in features.batches(labels, BATCH_ROWS, rng):
+            self._step(vectors, targets)
+
+    def _step(self, vectors: Tensor, targets: Tensor) -> None:
+        weights, bias = self.classifier.weights, self.classifier.bias
+        included = torch.rand(len(bias), generator=self.generator, device=bias.device) < self.drawn
+        chosen = included.index_fill_(0, targets, True).nonzero()[:, 0]
+        own = torch.searchsorted(chosen, targets)[:, None]
+        logits = torch.addmm(bias[chosen] + self.log_weights[chosen], vectors, weights.index_select(0, chosen).T)
+        logits.scatter_add_(1, own, -self.log_weights[targets, None])  # a row's own class is always there
+        errors = exp_below(logits, logits.amax(dim=1, keepdim=True))
+        errors.div_(errors.sum(dim=1, keepdim=True)).scatter_add_(1, own, torch.full_like(logits[:, :1], -1))
+
+        gradient, bias_gradient = errors.T @ vectors, errors.sum(dim=0)
+        self.squares.index_add_(0, chosen, torch.linalg.vector_norm(gradient, dim=1).square() / gradient.shape[1])
+        self.bias_squares.index_add_(0, chosen, bias_gradient.square())
+        weights.index_add_(0, chosen, gradient.mul_(-LEARNING_RATE * self.squares[chosen, None].rsqrt()))
+        bias.index_add_(0, chosen, -BIAS_LEARNING_RATE * bias_gradient * self.bias_squares[chosen].rsqrt())
+
+
+class Validation:
+    """Estimates the loss from each row's own class, all common classes, and every so many of the rare ones."""
+
+    def __init__(self, vectors: Tensor, labels: Tensor, classes: int) -> None:
+        self.vectors, self.labels = vectors, labels
+        common = min(classes, _VALIDATED_CLASSES)
+        step = max(1, (classes - common) // _VALIDATED_CLASSES)
+        self.rivals = torch.tensor([*range(common), *range(common, classes, step)], device=labels.device)
+        self.log_weights = (self.rivals >= common) * float(np.log(step))
+
+    def loss(self, classifier: Classifier) -> float:
+        own, rivals = self._products(classifier.weights, slice(None))
+        return float(self._loss(own, rivals, classifier.bias, slice(None)))
+
+    def calibrated(self, discriminant: Discriminant) -> tuple[float, Classifier]:
+        """With its three terms weighted to give the least loss, and that loss."""
+        rows = slice(None, None, len(self.labels) // _CALIBRATION_ROWS + 1)
+        own, rivals = self._products(discriminant.directions, rows)
+        scales = torch.tensor([0.3, 0.3, 1.0], device=own.device, requires_grad=True)
+        start = scales.detach().clone()
+        optimizer = torch.optim.LBFGS([scales], max_iter=15, tolerance_change=1e-4, line_search_fn="strong_wolfe")
+
+        def loss() -> Tensor:
+            bias = scales[1] * discriminant.lengths + scales[2] * discriminant.priors
+            return self._loss(scales[0] * own, scales[0] * rivals, bias, rows)
+
+        def objective() -> Tensor:
+            optimizer.zero_grad()
+            # The pull towards the start decides when there are few rows, or no mistakes to learn from.
+            total = loss() + (scales - start).square().sum() / len(own)
+            total.backward()
+            return total
+
+        if len(own):
+            optimizer.step(objective)
+        return float(loss().detach()), discriminant.scaled(scales.detach())
+
+    def _products(self, weights: Tensor, rows: slice) -> tuple[Tensor, Tensor]:
+        vectors, labels = self.vectors[rows], self.labels[rows]
+        return torch.linalg.vecdot(vectors, weights[labels]), vectors @ weights[self.rivals].T
+
+    def _loss(self, own: Tensor, rivals: Tensor, bias: Tensor, rows: slice) -> Tensor:
+        labels = self.labels[rows]
+        own = own + bias[labels]
+        rivals = (rivals + (bias[self.rivals] + self.log_weights)).masked_fill(self.rivals == labels[:, None], -1e9)
+        return (torch.logaddexp(rivals.logsumexp(dim=1), own) - own).mean()

@@ -1,0 +1,40 @@
+"""The scores of finished probes, a small file each, so that a sweep resumes where it stopped."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from bertql.files import replacing
+from bertql.store.store import Store
+
+
+class FinishedProbes:
+    """Filed under the tokens table that they were trained on, and removed once it is gone."""
+
+    def __init__(self, store: Store, table: str) -> None:
+        self._store = store
+        self._folder = store.path / "probes" / table
+
+    def get(self, key: Sequence[Any]) -> Any:
+        try:
+            return json.loads((self._folder / _name(key)).read_bytes())
+        except (OSError, ValueError):
+            return None
+
+    def put(self, key: Sequence[Any], scores: Any) -> None:
+        if self._store.read_only:
+            return
+        tables = {table for collection in self._store.catalog().collections for table in collection.tables.values()}
+        with suppress(OSError):  # a store that cannot be written to still gives the answer
+            for folder in self._folder.parent.glob("*"):
+                if folder.name not in tables:
+                    shutil.rmtree(folder)
+            with replacing(self._folder / _name(key)) as draft:
+                draft.write_text(json.dumps(scores), encoding="utf-8")
+
+
+def _name(key: Sequence[Any]) -> str:
+    return hashlib.sha256(repr(tuple(key)).encode()).hexdigest()[:32] + ".json"
