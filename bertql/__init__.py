@@ -15,6 +15,13 @@ __all__ = ["AssertionFailed", "BertqlError", "Connection", "Result", "connect"]
 _LAZY = {"connect": "bertql.connection", "Connection": "bertql.connection", "Result": "bertql.results.result"}
 
 
+def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext bertql` calls."""
+    from bertql.shell.magic import BertqlMagics
+
+    shell.register_magics(BertqlMagics)
+
+
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'bertql' has no attribute {name!r}")

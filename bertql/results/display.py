@@ -3,7 +3,8 @@
 import io
 import sys
 from collections.abc import Iterable
-from typing import TextIO
+from functools import partial
+from typing import TYPE_CHECKING, TextIO
 
 from rich.console import Console, RenderableType
 from rich.text import Text
@@ -13,6 +14,10 @@ from bertql.results.layout import lay_out
 from bertql.results.result import Result
 from bertql.results.sentence import is_labelled_sentence, labelled_sentences
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SCREEN_DPI = 100
 UNLIMITED_WIDTH = 1_000_000_000
 CHART_WIDTH = 100  # where there is no terminal to ask
 
@@ -45,7 +50,9 @@ def as_text(result: Result) -> str:
 def show_chart(chart: Chart, stream: TextIO | None = None) -> None:
     """Draw on the stream. Without one, draw on standard output, or in a notebook as an image."""
     if stream is None and Console().is_jupyter:
-        _show_image(chart)
+        from IPython.display import display
+
+        display(inline_figure(chart))
         return
     from bertql.figures.terminal import render
 
@@ -55,15 +62,22 @@ def show_chart(chart: Chart, stream: TextIO | None = None) -> None:
     print(render(chart, width, _has_color(console)), file=stream, flush=True)
 
 
-def _show_image(chart: Chart) -> None:
-    from IPython.display import Image, display
+def inline_figure(chart: Chart) -> "Figure":
+    """A notebook shows a plain Figure only once pyplot has been used, and this one always."""
+    from bertql.figures.image import draw
 
-    from bertql.figures.image import DPI, draw
+    figure = draw(chart)
+    figure._repr_png_ = partial(_as_png, figure)  # type: ignore[attr-defined]
+    return figure
 
-    # As a PNG, because a notebook shows a bare Figure only after pyplot has been used.
+
+def _as_png(figure: "Figure") -> tuple[bytes, dict[str, int]]:
+    """The image, and the width in pixels to show it at."""
+    from bertql.figures.image import DPI
+
     png = io.BytesIO()
-    draw(chart).savefig(png, format="png", dpi=DPI)
-    display(Image(png.getvalue(), retina=True))
+    figure.savefig(png, format="png", dpi=DPI)
+    return png.getvalue(), {"width": round(figure.get_figwidth() * SCREEN_DPI)}
 
 
 def _console(stream: TextIO) -> Console:

@@ -19,7 +19,7 @@ from bertql.results.values import rows_of
 from bertql.text import printable
 
 MAX_ROWS = 60
-MAX_CELL_WIDTH = 600  # in a terminal, where a whole document would scroll the table away
+MAX_CELL_WIDTH = 600  # in a terminal or a notebook, where a whole document would scroll the table away
 NARROWEST_TEXT = 24
 WIDEST_CONTEXT = 120
 GAP = 2
@@ -31,7 +31,7 @@ Row = tuple[Any, ...]
 
 
 @dataclass
-class _Column:
+class Column:
     title: Text
     cells: list[Text]
     is_number: bool
@@ -45,27 +45,42 @@ class _Column:
         return self.width if self.is_number else min(self.width, NARROWEST_TEXT)
 
 
+@dataclass(frozen=True)
+class Sheet:
+    """What shows of a result, in a terminal or in a notebook."""
+
+    columns: list[Column]
+    starred: list[bool]
+    caption: list[str]
+    cut_to: int | None  # the number of rows shown, if some are left out
+
+
 def lay_out(result: Result, width: int | None) -> Iterator[Table | Text]:
     """The table and its captions. Without a width, no cell is wrapped."""
+    sheet = sheet_of(result, width)
+    for index, block in enumerate(_blocks(sheet.columns, width)):
+        if index:
+            yield Text()
+        yield _table(block, sheet.starred, width)
+    yield from (Text(line, "dim") for line in _caption_lines(sheet.caption, width))
+    if sheet.cut_to:
+        yield Text(
+            f'{sheet.cut_to} of {len(result):,} rows. For all, add INTO "file.csv" or use the csv format.', "dim"
+        )
+
+
+def sheet_of(result: Result, width: int | None) -> Sheet:
     constants = _constants(result.table)
     table = result.table.drop_columns(list(constants))
     best = best_rows(result)
     numbers = _shown_rows(len(result), best)
     rows = [None if number is None else next(rows_of(table.slice(number, 1))) for number in numbers]
     starred = [number in best for number in numbers]
-    columns = _columns(table.schema, rows, starred, width)
-    for index, block in enumerate(_blocks(columns, width)):
-        if index:
-            yield Text()
-        yield _table(block, starred, width)
-
     shown = sum(number is not None for number in numbers)
     caption = [f"{name} {cell(value)}" for name, value in constants.items()]
     caption += [f"{STAR} best layer by {result.score}"] if best else []
     caption += [] if numbers else ["no rows"]
-    yield from (Text(line, "dim") for line in _caption_lines(caption, width))
-    if shown < len(result):
-        yield Text(f'{shown} of {len(result):,} rows. For all, add INTO "file.csv" or use the csv format.', "dim")
+    return Sheet(_columns(table.schema, rows, starred, width), starred, caption, shown if shown < len(result) else None)
 
 
 def best_rows(result: Result) -> set[int]:
@@ -116,12 +131,12 @@ def _shown_rows(count: int, best: set[int]) -> list[int | None]:
     return numbers
 
 
-def _columns(schema: pa.Schema, rows: Sequence[Row | None], starred: list[bool], width: int | None) -> list[_Column]:
+def _columns(schema: pa.Schema, rows: Sequence[Row | None], starred: list[bool], width: int | None) -> list[Column]:
     names = schema.names
     has_spans = all(names.count(name) == 1 for name in _SPAN_COLUMNS) and all(
         pa.types.is_integer(schema.field(name).type) for name in _SPAN_COLUMNS[1:]
     )
-    columns: list[_Column] = []
+    columns: list[Column] = []
     context = None
     for index, field in enumerate(schema):
         if has_spans and field.name in _SPAN_COLUMNS[1:]:
@@ -131,7 +146,7 @@ def _columns(schema: pa.Schema, rows: Sequence[Row | None], starred: list[bool],
             cells = [
                 Text.assemble((f"{STAR} " * star, "yellow"), text) for text, star in zip(cells, starred, strict=True)
             ]
-        columns.append(_Column(Text(printable(field.name)), cells, is_numeric(field.type) or field.name == "layer"))
+        columns.append(Column(Text(printable(field.name)), cells, is_numeric(field.type) or field.name == "layer"))
         if has_spans and field.name == "context":
             context = columns[-1]
     if context:
@@ -146,9 +161,9 @@ def _columns(schema: pa.Schema, rows: Sequence[Row | None], starred: list[bool],
     return columns
 
 
-def _blocks(columns: list[_Column], width: int | None) -> list[list[_Column]]:
+def _blocks(columns: list[Column], width: int | None) -> list[list[Column]]:
     """Columns that do not fit side by side go on in a table below, so that no number is cut."""
-    blocks: list[list[_Column]] = []
+    blocks: list[list[Column]] = []
     for column in columns:
         if not blocks or (width and sum(other.narrowest + GAP for other in blocks[-1]) + column.narrowest > width):
             blocks.append([])
@@ -156,7 +171,7 @@ def _blocks(columns: list[_Column], width: int | None) -> list[list[_Column]]:
     return blocks
 
 
-def _table(columns: list[_Column], starred: list[bool], width: int | None) -> Table:
+def _table(columns: list[Column], starred: list[bool], width: int | None) -> Table:
     widths = [column.width for column in columns]
     for _ in range(sum(widths) + GAP * (len(widths) - 1) - width if width else 0):
         shrinkable = [index for index, column in enumerate(columns) if widths[index] > column.narrowest]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,11 +36,7 @@ class Result:
 
     def df(self) -> "pandas.DataFrame":
         """SQL's decimals, such as the sum of integers, become NumPy numbers."""
-        kinds = [
-            (pa.float64() if kind.scale else pa.int64()) if pa.types.is_decimal(kind) else kind
-            for kind in self.table.schema.types
-        ]
-        return self.table.cast(pa.schema(zip(self.columns, kinds, strict=True))).to_pandas()
+        return pa.table([_without_decimals(column) for column in self.table.columns], self.columns).to_pandas()
 
     def chart(self) -> Chart:
         if self.make_chart is None:
@@ -48,12 +45,13 @@ class Result:
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
         """The query's natural figure, also saved as png, svg or pdf if a path is given."""
-        from bertql.figures.image import draw, save
+        from bertql.figures.image import save
+        from bertql.results.display import inline_figure
 
         chart = self.chart()
         if path is not None:
             save(chart, Path(path))
-        return draw(chart)
+        return inline_figure(chart)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return (row for batch in self.table.to_batches(1024) for row in batch.to_pylist())
@@ -73,6 +71,15 @@ class Result:
 
         return as_text(self)
 
+    def _repr_html_(self) -> str:
+        from bertql.results.html import as_html
+
+        return as_html(self)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Lets `Connection.register`, and any library that reads Arrow, take a result as it is."""
+        return self.table.__arrow_c_stream__(requested_schema)
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -82,3 +89,12 @@ class Outcome:
     drawing: Chart | None = None  # PLOT without a file
     shown: bool = True  # false when the result was sent elsewhere: INTO a file, or CREATE TABLE
     seconds: float = 0.0
+
+
+def _without_decimals(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not pa.types.is_decimal(column.type):
+        return column
+    if not column.type.scale:
+        with suppress(pa.ArrowInvalid):  # past 64 bits
+            return column.cast(pa.int64())
+    return column.cast(pa.float64())
