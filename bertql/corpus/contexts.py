@@ -1,11 +1,15 @@
 """Documents to contexts: what the model reads at once."""
 
-from collections.abc import Iterable, Iterator
+import pickle
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import count, groupby, islice
+from itertools import chain, count, groupby, islice
+from operator import itemgetter
+from tempfile import SpooledTemporaryFile
 from typing import TypeVar
 
 from bertql.corpus.documents import Document
+from bertql.corpus.lines import LONGEST_CONTEXT
 from bertql.corpus.sentences import split_sentences
 from bertql.corpus.treebanks import TreebankSentence
 from bertql.corpus.words import Spans
@@ -28,43 +32,71 @@ class Context:
 
 
 def make_contexts(documents: Iterable[Document], unit: str, size: int, language: str) -> Iterator[Context]:
-    """Groups of `size` units, which neither overlap nor cross a paragraph."""
+    """Groups of `size` units, which neither overlap nor cross a paragraph. One that is too long becomes several."""
     numbers = count()
-    for doc, document in enumerate(documents):
-        if document.sentences is not None:
-            for sentences in _treebank_groups(document.sentences, unit, size):
-                yield _joined(next(numbers), doc, document, sentences)
-        elif unit == "lines":
-            for is_blank, lines in groupby(
-                zip(map(normalize, document.lines), numbers, strict=False), _numbered_is_blank
-            ):
-                for group in _groups(lines, size):
-                    if not is_blank:
-                        yield Context(group[0][1], doc, " ".join(line.strip() for line, _ in group), document)
-        else:
-            for text in _texts(document, unit, size, language):
-                yield Context(next(numbers), doc, text, document)
+    # A line's number goes to its first context. Ids must ascend, so any others wait on disk until after the last line.
+    waiting: list[tuple[int, Document]] = []
+    with SpooledTemporaryFile(LONGEST_CONTEXT) as waiting_texts:
+        for doc, document in enumerate(documents):
+            if document.sentences is not None:
+                for group in _treebank_groups(document.sentences, unit, size):
+                    for sentences in _fitting(group, lambda sentence: len(sentence.text), gap=1):
+                        yield _joined(next(numbers), doc, document, sentences)
+            elif unit == "lines":
+                for number, texts in _line_groups(document, size, numbers):
+                    yield Context(number, doc, next(texts), document)
+                    for text in texts:
+                        waiting.append((doc, document))
+                        pickle.dump(text, waiting_texts)
+            else:
+                for text in _texts(document, unit, size, language):
+                    yield Context(next(numbers), doc, text, document)
+        waiting_texts.seek(0)
+        for doc, document in waiting:
+            yield Context(next(numbers), doc, pickle.load(waiting_texts), document)
+
+
+def _line_groups(document: Document, size: int, numbers: Iterator[int]) -> Iterator[tuple[int, Iterator[str]]]:
+    """The number of each group's first line, and its text. Every line draws a number, even a blank one."""
+
+    def grouped_lines() -> Iterator[tuple[int, str]]:
+        first = None
+        for _, parts in groupby(document.lines, itemgetter(0)):
+            number, is_blank = next(numbers), True
+            if first is None or number - first == size:
+                first = number
+            for _, part in parts:
+                if text := normalize(part).strip():
+                    is_blank = False
+                    yield first, text
+            if is_blank:
+                first = None
+
+    for first, lines in groupby(grouped_lines(), itemgetter(0)):
+        yield first, _join(" ", map(itemgetter(1), lines))
 
 
 def _texts(document: Document, unit: str, size: int, language: str) -> Iterator[str]:
-    lines = (normalize(line).strip() for line in document.lines)
+    lines = (normalize(line).strip() for _, line in document.lines)
     paragraphs = (paragraph for has_text, paragraph in groupby(lines, key=bool) if has_text)
     if unit == "sentences":
         for paragraph in paragraphs:
-            yield from ("".join(group).strip() for group in _groups(split_sentences(paragraph, language), size))
+            for sentences in _groups(split_sentences(paragraph, language), size):
+                yield from filter(None, map(str.strip, _join("", sentences)))
     else:
-        joined = (" ".join(paragraph) for paragraph in paragraphs)
-        yield from ("\n\n".join(group) for group in _groups(joined, size if unit == "paragraphs" else None))
+        for group in _groups(paragraphs, size if unit == "paragraphs" else None):
+            yield from _join("\n\n", (text for paragraph in group for text in _join(" ", paragraph)))
 
 
-def _treebank_groups(sentences: Iterable[TreebankSentence], unit: str, size: int) -> Iterator[list[TreebankSentence]]:
+def _treebank_groups(
+    sentences: Iterable[TreebankSentence], unit: str, size: int
+) -> Iterator[Iterator[TreebankSentence]]:
     paragraphs = (paragraph for _, paragraph in groupby(sentences, key=lambda sentence: sentence.paragraph))
     if unit in ("sentences", "lines"):
         for paragraph in paragraphs:
             yield from _groups(paragraph, size)
     else:
-        for group in _groups(map(list, paragraphs), size if unit == "paragraphs" else None):
-            yield [sentence for paragraph in group for sentence in paragraph]
+        yield from map(chain.from_iterable, _groups(paragraphs, size if unit == "paragraphs" else None))
 
 
 def _joined(context_id: int, doc: int, document: Document, sentences: list[TreebankSentence]) -> Context:
@@ -77,11 +109,27 @@ def _joined(context_id: int, doc: int, document: Document, sentences: list[Treeb
     return Context(context_id, doc, " ".join(sentence.text for sentence in sentences), document, spans, labels)
 
 
-def _groups(items: Iterable[Item], size: int | None) -> Iterator[list[Item]]:
+def _groups(items: Iterable[Item], size: int | None) -> Iterator[Iterator[Item]]:
+    """Lazy, so each group must be read to its end before the next."""
     remaining = iter(items)
-    while group := list(islice(remaining, size)):
-        yield group
+    for first in remaining:
+        yield islice(chain([first], remaining), size)
 
 
-def _numbered_is_blank(numbered: tuple[str, int]) -> bool:
-    return not numbered[0].strip()
+def _join(separator: str, texts: Iterable[str]) -> Iterator[str]:
+    """Like `separator.join`, in as many parts as the limit on a context calls for."""
+    return map(separator.join, _fitting(texts, len, len(separator)))
+
+
+def _fitting(items: Iterable[Item], length: Callable[[Item], int], gap: int) -> Iterator[list[Item]]:
+    """The longest runs that fit a context, with `gap` characters between their items."""
+    run: list[Item] = []
+    used = 0
+    for item in items:
+        if run and used + length(item) > LONGEST_CONTEXT:
+            yield run
+            run, used = [], 0
+        run.append(item)
+        used += length(item) + gap
+    if run:
+        yield run

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from io import StringIO
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from bertql.corpus.lines import Line, read_lines
 from bertql.corpus.paths import SourceFile
 from bertql.corpus.tables import column_key, table_batches
 from bertql.corpus.treebanks import TreebankSentence, read_treebank
@@ -25,7 +27,7 @@ class Document:
 
     columns: dict[str, Any]
     schema: pa.Schema
-    lines: Iterable[str] = ()
+    lines: Iterable[Line] = ()
     sentences: Iterable[TreebankSentence] | None = None
 
 
@@ -39,7 +41,18 @@ def read_files(files: Sequence[SourceFile], column: str | None) -> Iterator[Docu
             for sentences in read_treebank(file):
                 yield Document({"file": file.name}, FILE_SCHEMA, sentences=sentences)
         else:
-            yield Document({"file": file.name}, FILE_SCHEMA, lines=file.lines())
+            yield Document({"file": file.name}, FILE_SCHEMA, lines=_plain_lines(file))
+
+
+def _plain_lines(file: SourceFile) -> Iterator[Line]:
+    with file.open() as stream:
+        for number, text in read_lines(stream):
+            if "\0" in text:
+                raise BertqlError(
+                    f"{file.name}, line {number}: a zero byte, so this is not plain text",
+                    'Convert it to text, or name its encoding after the path, such as ENCODING "utf-16-le".',
+                )
+            yield number, text
 
 
 def read_rows(batches: Iterable[pa.RecordBatch], column: str | None, origin: str) -> Iterator[Document]:
@@ -51,8 +64,7 @@ def read_rows(batches: Iterable[pa.RecordBatch], column: str | None, origin: str
         rows = others.to_pylist() if others.num_columns else [{}] * len(texts)
         schema = others.schema.remove_metadata()
         for text, row in zip(texts, rows, strict=True):
-            lines = (text or "").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
-            yield Document(row, schema, lines=lines)
+            yield Document(row, schema, lines=read_lines(StringIO(text or "\n", newline=None)))
 
 
 def _text_column(schema: pa.Schema, column: str | None, origin: str) -> int:

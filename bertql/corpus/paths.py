@@ -43,16 +43,6 @@ class SourceFile:
         with _reading(self), opened as stream:
             yield stream
 
-    def lines(self) -> Iterator[str]:
-        with self.open() as stream:
-            for number, line in enumerate(stream, 1):
-                if "\0" in line:
-                    raise BertqlError(
-                        f"{self.name}, line {number}: a zero byte, so this is not plain text",
-                        'Convert it to text, or name its encoding after the path, such as ENCODING "utf-16-le".',
-                    )
-                yield line.removesuffix("\n")
-
 
 def find_files(pattern: str, encoding: str | None = None) -> list[SourceFile]:
     """The files that a path, glob, folder, zip archive or URL names, in a fixed order, without hidden ones."""

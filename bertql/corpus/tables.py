@@ -22,6 +22,7 @@ _JSON_LINES_SUFFIXES = frozenset({".jsonl", ".ndjson"})
 _JSON_SUFFIXES = _JSON_LINES_SUFFIXES | {".json"}
 _DELIMITED_SUFFIXES = frozenset({".csv", ".tsv"})
 _BATCH_ROWS = 1024
+_PARQUET_BUFFER_BYTES = 1 << 22
 _LINES_ABOVE_HEADER = 20
 _LARGEST_ROW_BYTES = 1 << 26
 
@@ -50,7 +51,9 @@ def column_key(name: str) -> str:
 def _parquet_batches(file: SourceFile) -> Iterator[pa.RecordBatch]:
     with file.open("rb") as stream:
         try:
-            yield from pq.ParquetFile(stream).iter_batches(_BATCH_ROWS)
+            # By default, whole row groups are read ahead and held.
+            rows = pq.ParquetFile(stream, buffer_size=_PARQUET_BUFFER_BYTES, pre_buffer=False)
+            yield from rows.iter_batches(_BATCH_ROWS)
         except pa.ArrowException as error:
             raise BertqlError(f"cannot read {file.name}: {error}", "Check that it is a whole Parquet file.") from error
 
@@ -74,12 +77,18 @@ def _json_batches(file: SourceFile) -> Iterator[pa.RecordBatch]:
 
 
 def _check_json_lines(file: SourceFile) -> None:
-    for number, line in enumerate(file.lines(), 1):
-        try:
-            json.loads(line.strip() or "{}")
-        except json.JSONDecodeError as error:
-            hint = "Every line must be one whole JSON object."
-            raise BertqlError(f"{file.name}, line {number}: not JSON ({error.msg})", hint) from error
+    with file.open() as stream:
+        for number, line in enumerate(iter(lambda: stream.readline(_LARGEST_ROW_BYTES + 1), ""), 1):
+            if len(line.encode()) > _LARGEST_ROW_BYTES:
+                cause = f"a row has at most {_LARGEST_ROW_BYTES >> 20} MiB"
+                raise BertqlError(f"{file.name}, line {number}: {cause}", "Save so long a text as a plain text file.")
+            try:
+                json.loads(line.strip() or "{}")
+            except json.JSONDecodeError as error:
+                hint = "Every line must be one whole JSON object."
+                if "\0" in line:
+                    hint = 'If this is text, name its encoding after the path, such as ENCODING "utf-16-le".'
+                raise BertqlError(f"{file.name}, line {number}: not JSON ({error.msg})", hint) from error
 
 
 def _delimited_batches(file: SourceFile, column: str) -> Iterator[pa.RecordBatch]:
