@@ -4,8 +4,9 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from bertql.corpus.headers import Row
 from bertql.corpus.paths import SourceFile
-from bertql.corpus.rows import Row, Sheet, read_sheet
+from bertql.corpus.rows import Sheet, read_sheet
 from bertql.errors import BertqlError
 
 _HEADINGS = ("ipa", "pronunciation", "pronunciations", "transcription", "phonemes", "phones", "uttale")

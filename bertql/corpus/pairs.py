@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
+from bertql.corpus.headers import NO_VALUE, Row
 from bertql.corpus.paths import SourceFile
-from bertql.corpus.rows import NO_VALUE, Row, Sheet, read_sheet, sheet_from_table
+from bertql.corpus.rows import Sheet, read_sheet, sheet_from_table
 from bertql.errors import BertqlError
 
 Pair = tuple[str, str, float | None]
@@ -16,9 +17,15 @@ _SCHEMA = pa.schema({"source": pa.string(), "target": pa.string(), "score": pa.f
 # Headings, grouped by meaning. A real pair means one thing twice ("source kilde"); a header names two things.
 _HEADINGS = """source/src/kilde target/tgt/trg/mål word/term/ord translation/oversettelse english/engelsk/en/eng
     norwegian/norsk/bokmål/no/nb/nob nynorsk/nn swedish/svensk/svenska/sv danish/dansk/da german/tysk/deutsch/de
-    french/fransk/français/fr spanish/spansk/español/es italian/italiensk/italiano russian/russisk/ru chinese/zh"""
+    french/fransk/français/fr spanish/spansk/español/es italian/italiensk/italiano russian/russisk/ru chinese/zh
+    arabic/ar czech/cs dutch/nederlands/nl finnish/finsk/suomi/fi greek hebrew hindi hungarian/hu icelandic/islandsk
+    japanese/ja korean/ko polish/polsk/pl portuguese/pt turkish/tr ukrainian/uk vietnamese"""
 _MEANING = {heading: group for group in _HEADINGS.split() for heading in group.split("/")}
-_NUMBERED_HEADING = re.compile(r"(word|w|term|ord|lang|language|col|column|v)[ _]?[12]|word[ _]?[ab]")
+_QUALIFIER = re.compile(r"^(word|term|lang|language)_|[ _](word|term|lang|language|form|lemma)s?$")
+_NUMBERED_HEADING = re.compile(
+    r"(word|w|term|ord|lang|language|l|col|column|v|item|token|lemma)[ _]?[12]|(word|item|col|column)[ _]?[ab]"
+)
+_ENOUGH_TO_STAND_OUT = 10  # among fewer lines, a single one with capitals is most likely a name
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -39,7 +46,7 @@ def _table(pairs: Iterable[Pair]) -> pa.Table:
 
 def _is_header(row: Row) -> bool:
     names = [cell.lstrip("# ").lower() for cell in row]
-    meanings = {_MEANING.get(re.sub(r"[ _](word|term|lang|language)$", "", name)) for name in names} - {None}
+    meanings = {_MEANING.get(_QUALIFIER.sub("", name)) for name in names} - {None}
     return len(meanings | set(filter(_NUMBERED_HEADING.fullmatch, names))) > 1
 
 
@@ -51,10 +58,24 @@ def _pairs(sheet: Sheet) -> Iterable[Pair]:
             hint = "A pair is two words, then maybe a score. If the words are numbers, name them source and target."
             raise BertqlError(f"{sheet.origin} does not have two columns of words", hint)
         source, target = text[:2]
+        if sheet.names and all(_NUMBERED_HEADING.fullmatch(sheet.names[column]) for column in text[:2]):
+            source, target = sorted(text[:2], key=lambda column: sheet.names[column][-1])
     if score is None:
         score = next((column for column in sheet.numeric if column > max(source, target)), None)
+    if score is None and sheet.unit == "line" and not sheet.names:
+        _refuse_doubtful_top(sheet, sheet.columns[source][0], sheet.columns[target][0])
     scores = [None] * len(sheet.numbers) if score is None else _scores(sheet, sheet.columns[score])
     return zip(sheet.filled(source, "first word"), sheet.filled(target, "second word"), scores, strict=True)
+
+
+def _refuse_doubtful_top(sheet: Sheet, first: str, second: str) -> None:
+    """Front and Back are a header, Norway and Norge a pair. A wrong guess would go unnoticed, so the user must say."""
+    lines = sheet.numbers
+    set_off = len(lines) > 2 and lines[1] - lines[0] > 1 and lines[-1] - lines[1] == len(lines) - 2
+    looks_like_one = len(first) > 1 and first != second and (sheet.separator == " " or second[:1].isupper())
+    if looks_like_one and (set_off or len(lines) > _ENOUGH_TO_STAND_OUT) and sheet.top_stands_out:
+        hint = 'If it is no pair, start it with "# ". If it is one, put the headings source and target above it.'
+        raise sheet.error(0, f'"{first[:30]} {second[:30]}" could be a title, a header or a pair', hint)
 
 
 def _scores(sheet: Sheet, cells: list[str]) -> Sequence[float | None]:

@@ -7,22 +7,15 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress, count
-from typing import TypeVar
 
 import pyarrow as pa
 
+from bertql.corpus.headers import Row, find_header, numeric_columns, spread
 from bertql.corpus.paths import SourceFile
 from bertql.errors import BertqlError
 from bertql.text import normalize
 
-Row = tuple[str, ...]
-Item = TypeVar("Item")
-
-NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
-_TOP_ROWS = 6  # titles and the header are sought no further down
 _SEPARATORS = "\t;|, "  # in order of trust: each is likelier than the one before to be part of an entry
-# Looser than float(), so that a column of "75%" is refused as scores and not passed over as text.
-_NUMBER = re.compile(r"(?=.*\d)[\W\d]+([eE][-+]?\d+)?")
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _SPACED_CELL = re.compile(r'"(?! )(?:[^"]|"")*"(?!\S)|\S+')
 _QUOTE_HINT = 'Put a tab between columns, or "quotes" around an entry with a separator. Start a comment with "# ".'
@@ -37,6 +30,14 @@ class Sheet:
     columns: list[list[str]]
     text: list[int]  # the columns that hold words
     numeric: list[int]
+    separator: str | None = None
+
+    @property
+    def top_stands_out(self) -> bool:
+        """Whether the first row starts with a capital, and the others have none."""
+        columns = [self.columns[index] for index in self.text]
+        below = "".join(cell for column in columns for cell in column[1:])
+        return below.islower() and columns[0][0][:1].isupper()
 
     def named(self, *names: str) -> int | None:
         return next((self.names.index(name) for name in names if name in self.names), None)
@@ -113,18 +114,18 @@ def _read_text(file: SourceFile, words: int, is_header: Callable[[Row], bool]) -
         lines[0] = ""
     separator = declared[1] if declared else _separator(lines, words)
     rows = _split(file, lines, separator, '"' in content)
-    widths = Counter(len(row) for row in _sample(rows) if len(row) >= words and any(row) and row[0] != "#")
+    widths = Counter(len(row) for row in spread(rows) if len(row) >= words and any(row) and row[0] != "#")
     width = max(sorted(widths), key=widths.__getitem__, default=words)
     if "#" in content:
         _blank_comments(lines, rows, words, width if separator == " " else None)
     numbers, rows = list(compress(count(1), map(any, rows))), list(filter(any, rows))
 
-    header, start = _find_header(rows, numbers, words, width, is_header)
+    header, start = find_header(rows, numbers, words, width, is_header)
     numbers, rows = numbers[start:], rows[start:]
     if len(header) > 1 and header in rows:  # files joined end to end
         kept = [row != header for row in rows]
         numbers, rows = list(compress(numbers, kept)), list(compress(rows, kept))
-    if len(header) == width - 1 >= words and header[0] and 0 in _numeric_columns(rows, width):
+    if len(header) == width - 1 >= words and header[0] and 0 in numeric_columns(rows, width):
         header = ("", *header)  # R gives its row numbers no heading
     if header and separator != " ":  # spaces may be inside its names
         width = len(header)
@@ -137,27 +138,23 @@ def _read_text(file: SourceFile, words: int, is_header: Callable[[Row], bool]) -
             cause = f'"{lines[number - 1].strip()[:60]}" has {len(row)} column{"s" * (len(row) > 1)}, not {width}'
             raise _error(file, number, cause)
     columns = [[row[index] for row in rows] for index in range(width)]
-    numeric = _numeric_columns(rows, width)
+    numeric = numeric_columns(rows, width)
     text = [index for index in range(width) if index not in numeric and any(columns[index])]
     if len(text) < words and (width == 1 or len(rows) < 3):  # too little to tell "007" from a count
         text = sorted(text + [i for i in numeric if width == 1 or "".join(columns[i]).isalnum()][: words - len(text)])
     if len(text) > words and not header and not numeric and (len(rows) == 1 or separator == " "):
         raise _error(file, numbers[0], f"{len(text)} entries on a line, not {words}")
-    return Sheet(file.name, "line", numbers, names[:width], columns, text, [i for i in numeric if i not in text])
+    numeric = [index for index in numeric if index not in text]
+    return Sheet(file.name, "line", numbers, names[:width], columns, text, numeric, separator)
 
 
 def _error(file: SourceFile, line: int, cause: str, hint: str = _QUOTE_HINT) -> BertqlError:
     return BertqlError(f"{file.name}, line {line}: {cause}", hint)
 
 
-def _sample(items: Sequence[Item]) -> Sequence[Item]:
-    """Spread over the file, since a sorted one starts with its numbers and punctuation."""
-    return items[:: len(items) // 200 | 1]
-
-
 def _separator(lines: list[str], words: int) -> str | None:
     """The first separator that most lines have. A word list may have none."""
-    sample = _sample(list(filter(str.strip, lines)))
+    sample = spread(list(filter(str.strip, lines)))
     sample = [line for line in sample if not line.startswith("#")] or [line for line in sample if line[:2] != "# "]
     # Quoted text and decimal commas separate nothing.
     sample = [re.sub(r'"[^"\t]+"|(?<![^\s;|])[-+]?\d+,\d+(?![^\s;|])', "0", line).strip(" ") for line in sample]
@@ -202,45 +199,7 @@ def _blank_comments(lines: list[str], rows: list[Row], words: int, spaced_width:
     first_entry = next((index for index, row in enumerate(rows) if any(row) and not row[0].startswith("#")), 0)
     for index in [index for index, line in enumerate(lines) if "#" in line and line.lstrip()[0] == "#"]:
         row = rows[index]
-        odd_among_spaced = spaced_width and (len(row) != spaced_width or (row[0] == "#" and index < first_entry))
+        is_prose = row[:1] == ("#",) and (index < first_entry or (len(row) > words and row[-1][-1:].isalpha()))
+        odd_among_spaced = spaced_width and (len(row) != spaced_width or is_prose)
         if odd_among_spaced or sum(map(bool, row)) < words or " " in row[0]:
             rows[index] = ()
-
-
-def _numeric_columns(rows: Sequence[Row], width: int) -> list[int]:
-    """Mostly numbers. Where a score may stand, half is enough and NA is a gap; further left, NA is a word."""
-    numeric = []
-    for index, cells in enumerate(zip(*(row[:width] for row in _sample(rows) if len(row) >= width), strict=True)):
-        numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-        others = sum(cell.lower() not in (NO_VALUE if index > 1 else {""}) for cell in cells) - numbers
-        if numbers > others or (index > 1 and numbers == others > 0):
-            numeric.append(index)
-    return numeric
-
-
-def _find_header(
-    rows: list[Row], numbers: list[int], words: int, width: int, is_header: Callable[[Row], bool]
-) -> tuple[Row, int]:
-    """The header, if any, and the first entry's row. What does not fit is a title if a header or a gap follows."""
-    numeric = _numeric_columns(rows[len(rows) // 2 :], width)
-    numeric = numeric if width - len(numeric) >= words else []
-    header: Row = ()
-    start, settled = 0, False
-    for index, row in enumerate(rows[:_TOP_ROWS]):
-        cells = list(filter(None, row))
-        over_numbers = [row[column] for column in numeric if column < len(row)]
-        has_number = any(_NUMBER.fullmatch(cell) for cell in over_numbers)
-        has_label = any(cell.lower() not in NO_VALUE for cell in over_numbers) and not _NUMBER.fullmatch(cells[-1])
-        numbered = len(cells) > 1 and cells == [str(number) for number in range(len(cells))]  # pandas' default
-        following = numbers[index + 1 : index + 3]
-        set_off = bool(following) and following[0] - numbers[index] > following[-1] - following[0] >= 1
-        is_phrase = len(cells) == 1 and " " in cells[0]
-        if len(cells) >= words and not has_number and is_header(row):
-            return row, index + 1
-        if not settled and len(cells) > 1 and (numbered or (has_label and not has_number)):
-            header, start, settled = row, index + 1, len(row) == width and not set_off
-        elif len(row) == width and len(cells) >= words and not (is_phrase and not has_number):
-            break
-        elif not header and (set_off or (is_phrase and width > 1 and start == index < len(rows) - 1)):
-            start = index + 1
-    return header, start

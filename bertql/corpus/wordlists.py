@@ -1,15 +1,22 @@
 """Word lists: one word a line, maybe under a header or beside a count."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
 import pyarrow as pa
 
+from bertql.corpus.headers import Row
 from bertql.corpus.paths import SourceFile
-from bertql.corpus.rows import Row, Sheet, read_sheet, sheet_from_table
+from bertql.corpus.rows import Sheet, read_sheet, sheet_from_table
 from bertql.errors import BertqlError
 
 _HEADINGS = ("word", "words", "ord")
+# These are words as well, so above a single column they are a heading only if no other line has a capital.
+_CAPITAL_HEADING = re.compile(r"(lemma|token|term|form|type|item|entry|entrie)s?|vocab(ulary)?|word ?list|ordliste")
+_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum)|totalt|totalsum|i alt|all|summa|summe|gesamt|σ")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([\s,.'’]\d{3})+")
+_ROUNDING = 0.99
 
 
 def read_words(files: Sequence[SourceFile]) -> list[str]:
@@ -35,4 +42,32 @@ def _words(sheet: Sheet) -> list[str]:
     if column is None and not sheet.text:
         raise BertqlError(f"{sheet.origin} has no column of words", "If the words are numbers, name their column word.")
     column = sheet.text[0] if column is None else column
-    return sheet.filled(column, "word") if sheet.unit == "line" else sheet.columns[column]
+    if sheet.unit != "line":
+        return sheet.columns[column]
+    words = sheet.filled(column, "word")
+    if not sheet.names and not sheet.numeric and sheet.top_stands_out and _CAPITAL_HEADING.fullmatch(words[0].lower()):
+        return words[1:]
+    totals = [row for row in (0, len(words) - 1) if _is_total(sheet, row, words[row])]
+    return [word for row, word in enumerate(words) if row not in totals]
+
+
+def _is_total(sheet: Sheet, row: int, word: str) -> bool:
+    """The word "total" has a count of its own. A total's is that of all the other rows, or more if some are cut."""
+    if len(sheet.numbers) < 3 or not _TOTAL.fullmatch(word.lower().rstrip(": ")):
+        return False
+    for column in sheet.numeric:
+        values = [_magnitude(cell) for cell in sheet.columns[column]]
+        others = sum(values) - values[row]
+        is_rank = max(values) - min(values) == len(set(values)) - 1 == len(values) - 1 and min(values) <= 1
+        if others and not is_rank and values[row] >= _ROUNDING * others:
+            return True
+    return False
+
+
+def _magnitude(cell: str) -> float:
+    """A count or a share, whatever marks its thousands and decimals."""
+    ungrouped = re.sub(r"\D", "", cell) if _GROUPED.fullmatch(cell) else cell
+    try:
+        return float(ungrouped.replace(",", ".").rstrip(" %"))
+    except ValueError:
+        return 0

@@ -42,6 +42,11 @@ def read(folder, text, name="pairs.txt"):
         "# dictionary\n#\ncat~katt\n# colours, and so on; more\nblue~blå\n#end\nno~nei\n",
         "My small dictionary\n\ncat~katt\nblue~blå\nno~nei\n",
         "Dictionary\nword1~word2\ncat~katt\nblue~blå\nno~nei\n",
+        "My~dictionary\ncat~katt\nblue~blå\nno~nei\n",
+        "my~dictionary\n\ncat~katt\nblue~blå\nno~nei\n",
+        "Test~set\nsource~target\ncat~katt\nblue~blå\nno~nei\n",
+        "word_en~word_fi\ncat~katt\nblue~blå\nno~nei\n",
+        "L2~L1\nkatt~cat\nblå~blue\nnei~no\n",
         "1~cat~katt\n2~blue~blå\n3~no~nei\n",
         "~source~target\n0~cat~katt\n1~blue~blå\n2~no~nei\n",
         '"source"~"target"\n"1"~"cat"~"katt"\n"2"~"blue"~"blå"\n"3"~"no"~"nei"\n',
@@ -55,6 +60,7 @@ def test_dictionary_layouts(tmp_path, layout, separator):
     "text",
     [
         "cat dog 7.5\nsun sky 3\nhot cold -.25\n",
+        "cat dog 7.5\n# the weather\nsun sky 3\nhot cold -.25\n",
         "cat dog 7,5\nsun sky 3,0\nhot cold -0,25\n",
         "sep=;\ncat;dog;7,5\nsun;sky;3\nhot;cold;−0,25\n",
         'cat,dog,"7,5"\nsun,sky,3\nhot,cold,"-0,25"\n',
@@ -71,7 +77,9 @@ def test_similarity_layouts(tmp_path, text):
 
 
 @pytest.mark.parametrize("separator", ["\t", " ", ";"])
-@pytest.mark.parametrize("pair", ["word ord", "source kilde", "target target", "english engelsk", "#tag #merke"])
+@pytest.mark.parametrize(
+    "pair", ["word ord", "source kilde", "target target", "english engelsk", "#tag #merke", "Ordbok dictionary"]
+)
 def test_a_real_first_pair_is_no_header(tmp_path, pair, separator):
     assert read(tmp_path, f"{pair}\ncat katt\n".replace(" ", separator)) == [(*pair.split(), None), PLAIN[0]]
 
@@ -110,6 +118,9 @@ def test_unusual_entries(tmp_path, text, expected):
         ("a,b,1\nc,d,high\n", 'line 2: the score "high" is not a number'),
         ("a,b,75%\nc,d,20%\n", 'line 1: the score "75%"'),
         ("a,b,1\nc,d,inf\n", 'line 2: the score "inf"'),
+        ("a,b,inf\nc,d,1\ne,f,2\n", 'line 1: the score "inf"'),
+        ("a,b,#DIV/0!\nc,d,1\ne,f,2\n", 'line 1: the score "#DIV/0!"'),
+        ("Chapter one\n\ncat katt\nno nei\n", 'line 1: "Chapter one" could be a title'),
         ("a;b;12\nc;d;1,250\n", "line 2: .* decimals or thousands"),
         ("word1,word2,score\na,b,7,5\nc,d,2,5\n", "line 2: .* has 4 columns, not 3"),
         ("cat 12\ndog 7\nsun 3\n", "two columns of words"),
@@ -120,6 +131,26 @@ def test_errors_name_file_line_and_cause(tmp_path, text, message):
     with pytest.raises(BertqlError, match=f"^pairs.txt.*{message}") as caught:
         read(tmp_path, text)
     assert caught.value.hint
+
+
+LOWER_CASE = "".join(f"cat{letter}~katt\n" for letter in "abcdefghij")
+
+
+@pytest.mark.parametrize(("top", "separator"), [("Front~Back", "\t"), ("FRONT~BACK", ","), ("Chapter~one", " ")])
+def test_the_user_says_what_a_top_line_with_the_only_capitals_is(tmp_path, top, separator):
+    def pairs(above):
+        return read(tmp_path, f"{above}{top}\n{LOWER_CASE}".replace("~", separator))
+
+    with pytest.raises(BertqlError, match=r"line 1: .* could be a title, a header or a pair"):
+        pairs("")
+    assert pairs("source~target\n") == [(*top.split("~"), None), *pairs("# ")]
+    assert len(pairs("# ")) == 10
+
+
+@pytest.mark.parametrize("top", ["I jeg", "Oslo Oslo", "Monday\tmandag", "Norway Norge\nSweden Sverige"])
+def test_other_capitals_at_the_top_are_a_pair(tmp_path, top):
+    text = f"{top}\n{LOWER_CASE}".replace("~", "\t" if "\t" in top else " ")
+    assert read(tmp_path, text)[0] == (*top.split()[:2], None)
 
 
 def test_files_of_different_kinds_are_joined(tmp_path):

@@ -28,6 +28,10 @@ def read(folder, text, name="words.txt", encoding="utf-8"):
         "form;share\nCat;0,5\nblå;0,25\nno;0,25\n",
         "Items,Values\nword,count\nCat,30\nblå,20\nno,1\n",
         "pos\tword\nN\tCat\nA\tblå\nD\tno\n",
+        "word,count\nCat,30\nblå,20\nno,1\nTotal,51\n",
+        "Sum: 9000\nCat 30\nblå 20\nno 1\n",
+        "Cat\t1,200\nblå\t800\nno\t7\n\nGrand total\t2,007\n",
+        "Cat;33,3 %\nblå;33,3 %\nno;33,3 %\nTotalt;100 %\n",
         ",word\n0,Cat\n1,blå\n2,no\n",
     ],
 )
@@ -50,6 +54,16 @@ def test_every_line_is_a_word(tmp_path, words):
 
 def test_word_beside_a_count_is_no_header(tmp_path):
     assert read(tmp_path, "word\t9\nice cream\t2\n") == ["word", "ice cream"]
+
+
+@pytest.mark.parametrize("text", ["cat 30\nno 20\ntotal 7\n", "1 cat\n2 no\n3 total\n", "Token\ncat\nno\ntotal\n"])
+def test_total_with_a_count_of_its_own_is_a_word(tmp_path, text):
+    assert read(tmp_path, text) == ["cat", "no", "total"]
+
+
+@pytest.mark.parametrize("words", [["token", "cat"], ["Token", "Cat"], ["Oslo", "cat"]])
+def test_a_first_word_is_no_heading_without_good_reason(tmp_path, words):
+    assert read(tmp_path, "\n".join(words)) == words
 
 
 def test_named_encoding(tmp_path):
