@@ -1,10 +1,11 @@
 """Where bertql ends and SQL begins. Leading words decide."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
-from bertql.language.grammar import expects_name, keywords
-from bertql.language.scanner import Token, end_of_group
+from bertql.errors import BertqlError
+from bertql.language.grammar import PartialParse
+from bertql.language.scanner import ACCENTS, Token, end_of_group
 
 QUERY_VERBS = (
     *("NEAREST", "RETRIEVE", "DETECT", "MATCH", "SIMILARITY", "PROJECT", "CONFUSIONS", "PROBE", "CORRELATE"),
@@ -16,7 +17,10 @@ VERBS = (
 )
 SQL_QUERY_WORDS = ("SELECT", "WITH", "FROM", "VALUES", "TABLE", "DESCRIBE", "SUMMARIZE", "PIVOT", "UNPIVOT", "SHOW")
 SUBQUERY_MASK, CONDITION_MASK = "\x01", "\x02"
+MAX_STATEMENT_TOKENS = 50_000  # SQL in it counts as one
 
+# Stray masks become something that the grammar refuses, and the accents of a name something that it takes.
+_STAND_INS = {ord(SUBQUERY_MASK): "?", ord(CONDITION_MASK): "?"} | dict.fromkeys(map(ord, ACCENTS), "_")
 _SQL_CLAUSES = frozenset({"SELECT", "FROM", "WHERE", "GROUP", "HAVING", "QUALIFY", "WINDOW", "ORDER", "LIMIT", "SET"})
 _BEFORE_TABLE = frozenset({"FROM", "JOIN", "AS", "MATERIALIZED", "PIVOT", "UNPIVOT", "DESCRIBE", "SUMMARIZE", "COPY"})
 
@@ -33,13 +37,22 @@ def mask_sql(tokens: Sequence[Token]) -> tuple[str, dict[int, Sequence[Token]]]:
     """
     parts: list[str] = []
     masked: dict[int, Sequence[Token]] = {}
+    beginning, parsed = PartialParse(), 0
+
+    def last_is_name() -> bool:
+        """Only the parser can tell `TO where` from `(to WHERE …)`."""
+        nonlocal parsed
+        more, parsed = "".join(parts[parsed:-1]), len(parts) - 1
+        return beginning.expects_name_after(more)
+
     index, position = 0, tokens[0].start
     while index < len(tokens):
         token, previous = tokens[index], tokens[index - 1].key if index else ""
-        stop, text = index + 1, token.text.replace(SUBQUERY_MASK, "?").replace(CONDITION_MASK, "?")
-        if token.kind in ("string", "quoted"):
-            text = token.text
-        if previous == "WHERE" and token.text != ")" and not _is_name(tokens, index - 1, parts[:-2]):
+        if len(parts) >= 2 * MAX_STATEMENT_TOKENS:
+            cause = f"a statement has at most {MAX_STATEMENT_TOKENS:,} words and symbols outside its SQL"
+            raise BertqlError(cause, "Put a long list of words in a table, and filter a set by it.", token.span)
+        stop, text = index + 1, token.text.translate(_STAND_INS)
+        if previous == "WHERE" and token.text != ")" and not last_is_name():
             stop = end_of_group(tokens, index)
             masked[token.start], text = tokens[index:stop], CONDITION_MASK * (tokens[stop - 1].end - token.start)
         elif token.text == "(" and ((index == 1 and previous == "ASSERT") or _opens_subquery(tokens, index)):
@@ -72,20 +85,22 @@ def nested_queries(tokens: Sequence[Token]) -> Iterator[Sequence[Token]]:
         index += 1
 
 
-def outer_table_use(tokens: Sequence[Token], query: Sequence[Token]) -> Token | None:
+def with_tables(tokens: Sequence[Token]) -> dict[str, int]:
+    """The tables that WITH defines, each with the offset where its first definition ends."""
+    defined: dict[str, int] = {}
+    for index, (lead, name) in enumerate(pairwise(tokens)):
+        if lead.key in ("WITH", "RECURSIVE", ",") and (body := _body_of_definition(tokens, index + 2)) is not None:
+            defined.setdefault(name.key, tokens[end_of_group(tokens, body)].end)
+    return defined
+
+
+def outer_table_use(defined: Mapping[str, int], query: Sequence[Token]) -> Token | None:
     """Where a nested query names one of the WITH tables that the SQL around it has defined by then."""
-    before = [token for token in tokens if token.end <= query[0].start]
-    defined = {
-        name.key
-        for index, (lead, name) in enumerate(pairwise(before))
-        if lead.key in ("WITH", "RECURSIVE", ",") and (body := _body_of_definition(before, index + 2)) is not None
-        if end_of_group(before, body) < len(before)
-    }
     depth = 0
     for previous, token, following in zip(query, query[1:], query[2:], strict=False):
         depth += (previous.text == "(") - (previous.text == ")")
         is_table = previous.key in ("USING", "PAIRS") or (depth > 1 and previous.key in ("FROM", "JOIN"))
-        if is_table and token.key in defined and following.text != ".":
+        if is_table and defined.get(token.key, token.end) <= query[0].start and following.text != ".":
             return token
     return None
 
@@ -95,12 +110,6 @@ def _body_of_definition(tokens: Sequence[Token], index: int) -> int | None:
     if index < len(tokens) and tokens[index].text == "(":
         index = end_of_group(tokens, index + 1) + 1
     return index + 2 if [token.key for token in tokens[index : index + 2]] == ["AS", "("] else None
-
-
-def _is_name(tokens: Sequence[Token], index: int, text_before: Sequence[str]) -> bool:
-    """Whether this WHERE is a name. Only the parser can tell `TO where` from `(to WHERE …)`."""
-    before = tokens[max(0, index - 1)]
-    return (before.kind == "symbol" or before.key in keywords()) and expects_name("".join(text_before))
 
 
 def _opens_subquery(tokens: Sequence[Token], index: int) -> bool:

@@ -49,13 +49,21 @@ def keywords(terminals: Iterable[str] | None = None) -> list[str]:
     return sorted(known if terminals is None else known.intersection(terminals))
 
 
-def expects_name(beginning: str) -> bool:
-    parser = lark_parser().parse_interactive(beginning)
-    try:
-        parser.exhaust_lexer()
-    except UnexpectedInput:
-        return False
-    return "NAME" in parser.choices() and "WHERE" not in parser.choices()
+class PartialParse:
+    """A statement that is parsed a part at a time, so that asking about each part takes linear time in all."""
+
+    def __init__(self) -> None:
+        self._parser = lark_parser().parse_interactive("")
+        self._failed = False
+
+    def expects_name_after(self, more: str) -> bool:
+        lexing = self._parser.lexer_thread
+        self._parser.lexer_thread = lexing.from_text(lexing.lexer, more)
+        try:
+            self._parser.exhaust_lexer()
+        except UnexpectedInput:
+            self._failed = True
+        return not self._failed and "NAME" in self._parser.choices() and "WHERE" not in self._parser.choices()
 
 
 def syntax_error(error: UnexpectedInput, tokens: Sequence[Token]) -> BertqlError:

@@ -15,10 +15,12 @@ from bertql.language.boundaries import (
     nested_queries,
     outer_table_use,
     starts_with,
+    with_tables,
 )
 from bertql.language.grammar import lark_parser, syntax_error
 from bertql.language.scanner import Token, check_parentheses, end_of_group, span_of, split_statements
 from bertql.language.sql_parameters import sql_parameters
+from bertql.language.sql_text import NormalSql
 from bertql.language.syntax import Clause, Command, File, Sql, Value
 from bertql.language.tree import TreeBuilder, parameter
 from bertql.text import normalize
@@ -29,10 +31,16 @@ _CREATE_TABLE = (("CREATE", "TABLE", "IF", "NOT", "EXISTS"), ("CREATE", "OR", "R
 def parse(script: str, parameters: Mapping[str, Any]) -> list[Command]:
     parser = _Parser(script, {name.lower(): value for name, value in parameters.items()})
     commands = []
-    for tokens in split_statements(script):
+    for tokens in split_statements(script, _check_limits):
         check_parentheses(tokens)
         commands.append(parser.statement(tokens))
     return commands
+
+
+def _check_limits(beginning: Sequence[Token]) -> None:
+    check_parentheses(beginning, whole=False)
+    if starts_with(beginning, VERBS):
+        mask_sql(beginning)
 
 
 class _Parser:
@@ -105,12 +113,15 @@ class _Parser:
         )
 
     def _sql(self, tokens: Sequence[Token]) -> Sql:
+        span, queries = span_of(tokens), list(nested_queries(tokens))
+        defined = with_tables(tokens) if queries else {}
+        inside = {token.start for query in queries for token in query}
+        own = tuple(token for token in tokens if token.start not in inside)
+        rewritten = NormalSql(self.script, span, own)
         nested = []
-        for query in nested_queries(tokens):
-            if used := outer_table_use(tokens, query):
+        for query in queries:
+            if used := outer_table_use(defined, query):
                 hint = f"Put its SELECT here in parentheses, or keep it first with INTO {used.text}."
                 raise BertqlError("a nested query runs first, so it cannot see a WITH table", hint, used.span)
-            nested.append((span_of(query), self._subquery(query)))
-        own = tuple(token for token in tokens if not any(span.start <= token.start < span.end for span, _ in nested))
-        span = span_of(tokens)
-        return Sql(self.script[span.start : span.end], own, tuple(nested), sql_parameters(own, self.parameters), span)
+            nested.append((rewritten.moved(span_of(query)), self._subquery(query)))
+        return Sql(rewritten.text, own, tuple(nested), sql_parameters(own, self.parameters), span)

@@ -1,22 +1,24 @@
 """Tokens that bertql and SQL agree on: enough to split statements, and to tell whose each part is."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from bertql.errors import BertqlError, Span
 
 MAX_SCRIPT_CHARACTERS = 4_000_000
 MAX_NESTING = 50
+_LONG_STATEMENT = 1 << 16  # tokens
+ACCENTS = "".join(map(chr, range(0x300, 0x370)))  # as characters of their own, which \w does not match
 
 _TOKEN = re.compile(
-    r"""(?P<space>\s+|--[^\n]*)
+    rf"""(?P<space>[\s\ufeff\u200b]+|--[^\n]*)
       | (?P<comment>/\*)
       | (?P<string>[eE]'(?:[^'\\]++|\\.|'')*+' | '(?:[^']++|'')*+' | \$(?P<tag>[^\W\d]\w*|)\$.*?\$(?P=tag)\$)
       | (?P<quoted>"(?:[^"]++|"")*+")
       | (?P<unclosed>["']|\$(?:[^\W\d]\w*|)\$)
       | (?P<parameter>\$\w+)
-      | (?P<word>[^\W\d]\w*)
+      | (?P<word>[^\W\d][\w{ACCENTS}]*)
       | (?P<number>\d\w*(?:\.\d+)?)
       | (?P<symbol>.)""",
     re.VERBOSE | re.DOTALL,
@@ -28,7 +30,7 @@ class Unfinished(BertqlError):
     """The text ends inside a string or a comment."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Token:
     kind: str
     text: str
@@ -56,6 +58,8 @@ def scan(script: str) -> Iterator[Token]:
             f"the script has {len(script):,} characters, and the limit is {MAX_SCRIPT_CHARACTERS:,}",
             "Put the data in a file and name the file.",
         )
+    if (position := script.find("\0")) >= 0:  # DuckDB would take it for the end of the statement
+        raise BertqlError("the script holds a zero byte", "Save it as UTF-8 text.", Span(position, position + 1))
     position = 0
     while match := _TOKEN.match(script, position):
         kind, position = match.lastgroup, match.end()
@@ -68,13 +72,16 @@ def scan(script: str) -> Iterator[Token]:
             yield Token(kind or "", match[0], *match.span())
 
 
-def split_statements(script: str) -> list[list[Token]]:
+def split_statements(script: str, check_beginning: Callable[[list[Token]], None] | None = None) -> list[list[Token]]:
+    """A long statement goes to `check_beginning` early, to be refused without scanning all of it."""
     statements: list[list[Token]] = [[]]
     for token in scan(script):
         if token.text == ";":
             statements.append([])
         else:
             statements[-1].append(token)
+            if check_beginning and len(statements[-1]) == _LONG_STATEMENT:
+                check_beginning(statements[-1])
     return [tokens for tokens in statements if tokens]
 
 
@@ -87,7 +94,7 @@ def is_complete(script: str) -> bool:
     return not tokens or tokens[-1].text == ";"
 
 
-def check_parentheses(tokens: Sequence[Token]) -> None:
+def check_parentheses(tokens: Sequence[Token], whole: bool = True) -> None:
     opened: list[Token] = []
     for token in tokens:
         if token.text == "(":
@@ -99,7 +106,7 @@ def check_parentheses(tokens: Sequence[Token]) -> None:
             if not opened:
                 raise BertqlError("this ) closes nothing", "Remove it, or add the ( that it closes.", token.span)
             opened.pop()
-    if opened:
+    if opened and whole:
         raise BertqlError("this ( is never closed", "Add a ) before the end of the statement.", opened[-1].span)
 
 

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from bertql.language.scanner import Token
+from bertql.language.sql_text import normal_value
 from bertql.language.tree import parameter
 
 _NUMERAL = re.compile(r"-?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{1,18})?|\.[0-9]{1,18})")
@@ -19,7 +20,7 @@ def sql_parameters(tokens: Sequence[Token], given: Mapping[str, Any]) -> dict[st
     for index, token in enumerate(tokens):
         if token.kind == "parameter":
             name, value = token.text[1:].lower(), parameter(given, token.text, token.span)
-            values.setdefault(name, value)
+            values.setdefault(name, normal_value(value))
             if isinstance(value, str) and _NUMERAL.fullmatch(value) and _wants_number(tokens, index):
                 values[name] = Decimal(value) if "." in value else int(value)
     return values

@@ -70,7 +70,10 @@ class Labelled:
 
 @dataclass(frozen=True)
 class Sql:
-    """DuckDB's part of a script. `nested` are the bertql queries in it, each with the span of its parentheses."""
+    """DuckDB's part of a script, with its words in normal form.
+
+    `nested` are the bertql queries in it, each with the span of its parentheses were `text` to stand at `span.start`.
+    """
 
     text: str
     tokens: tuple[Token, ...]

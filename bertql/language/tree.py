@@ -39,18 +39,18 @@ class TreeBuilder:
             return tree
         rule, span, children = str(tree.data), self._span(tree), [self.node(child) for child in tree.children]
         if _KEYWORD_RULES.fullmatch(rule):
-            return Value(children[0].lower(), span)
+            return Value(_keyword(children[0]), span)
         if rule in _SHIFT_RULES:
             return syntax.Shift(_SHIFT_RULES[rule], tuple(children), self._written(span), span)
         build = getattr(self, f"_build_{rule}", None)
         return build(span, *children) if build else Clause(rule, tuple(children), span)
 
-    def _build_name(self, span: Span, token: str) -> Value:
-        return Value(normalize(token).lower(), span)
+    def _build_name(self, span: Span, token: Any) -> Value:
+        return Value(normalize(self._unmasked(token)).lower(), span)
 
-    def _build_string(self, span: Span, token: str) -> Value:
+    def _build_string(self, span: Span, token: Any) -> Value:
         if not token.startswith("$"):
-            return Value(token[1:-1].replace(token[0] * 2, token[0]), span)
+            return Value(self._unmasked(token)[1:-1].replace(token[0] * 2, token[0]), span)
         value = parameter(self.parameters, token, span)
         if not isinstance(value, str | PathLike | Real):
             raise BertqlError(f"{token} must be text, not {type(value).__name__}", "Pass a string.", span)
@@ -123,14 +123,17 @@ class TreeBuilder:
     def _build_layer_mean(self, span: Span, *ranges: syntax.NumberRange) -> syntax.LayerMean:
         return syntax.LayerMean(ranges, span)
 
-    def _build_plain_shift(self, span: Span, token: str) -> syntax.Shift:
-        return syntax.Shift(token.lower(), (), token.lower(), span)
+    def _build_plain_shift(self, span: Span, token: Any) -> syntax.Shift:
+        return syntax.Shift(_keyword(token), (), _keyword(token), span)
 
     def _written(self, span: Span) -> str:
         """As a label, so with the parameters' values."""
         name, parenthesis, arguments = self.script[span.start : span.end].partition("(")
         arguments = re.sub(r"\$(\w+)", lambda used: str(self.parameters.get(used[1].lower(), used[0])), arguments)
         return name.strip().lower() + parenthesis + " ".join(arguments.split())
+
+    def _unmasked(self, token: Any) -> str:
+        return self.script[self.origin + token.start_pos : self.origin + token.end_pos]
 
     def _span(self, tree: Tree) -> Span:
         return Span(self.origin + tree.meta.start_pos, self.origin + tree.meta.end_pos)
@@ -142,6 +145,11 @@ def parameter(parameters: Mapping[str, Any], written: str, span: Span) -> Any:
         how = f"Give it one with --set {name}=value, or in Python with query(text, {name}=value)."
         raise BertqlError(f"{written} has no value", suggest(written, [f"${known}" for known in parameters], how), span)
     return parameters[name]
+
+
+def _keyword(token: Any) -> str:
+    """As the grammar spells it. Ignoring case, a Turkish dotless i matches I, and does not lower-case to i."""
+    return token.lower() if token.isascii() else token.type.lower()
 
 
 def _once_each(nodes: Iterable[Any]) -> dict[str, Clause]:

@@ -44,7 +44,8 @@ def pairs_of(source: Source, reversed_: Clause | None, scope: Scope) -> pa.Table
 
     with pointing_at(source.span):
         if isinstance(source, File):
-            pairs = read_pairs(files_of(source))
+            # Once for all the models of a sweep. Another statement has another node, and reads the file again.
+            pairs = scope.session.cache.get(("pairs", source, id(source)), lambda: read_pairs(files_of(source)))
         else:
             pairs = pairs_from_table(_without_sweep(table_of(source, scope)))
     return pairs.select(["target", "source", "score"]).rename_columns(pairs.column_names) if reversed_ else pairs

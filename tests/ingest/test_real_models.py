@@ -40,6 +40,17 @@ def test_vectors_equal_a_plain_pass(c, name):
     assert [piece for piece, _, _ in plain.pieces(" unhelpfully")[1]] == in_sentence
     assert_close(c.vectors('c:"[unhelpfully]"')[0], plain.states(" unhelpfully").mean(axis=1))
 
+    text = "so \x01 [SEP] <s> ka\u200bke \U00010450 end"
+    c.ingest([text], "SPLIT spaces CASE keep LAYER 0 REPLACE")
+    text = text.replace("\u200b", "")
+    pieces_of = {field: plain.overlapping(text, at := text.index(field), at + len(field)) for field in text.split()}
+    stored = dict(c.rows("SELECT form, pieces FROM c.tokens"))
+    assert list(stored) == [field for field in pieces_of if pieces_of[field]]
+    assert stored["[SEP]"] > 1 and stored["<s>"] > 1
+    assert c.property("without_pieces") == str(len(pieces_of) - len(stored))
+    knows_every_word = name.endswith(("/roberta-base", "gpt2"))
+    assert ("\U00010450" in c.column("SELECT word FROM c.words")) == knows_every_word
+
     # One block shows a wrong window or position as well as twelve do, and much sooner.
     plain = Plain(name, MODELS[name], num_hidden_layers=2)
     repeats = MODELS[name] // 10 + 2

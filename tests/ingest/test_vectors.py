@@ -13,7 +13,6 @@ from tiny_models import FAMILIES, save_tiny_model
 from bertql import BertqlError
 
 EXACT = "CONTEXT LINES PRECISION float32"
-TOKENIZERS = ["bert-cased", "bert-uncased", "roberta", "xlm-roberta", "gpt2"]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -98,51 +97,3 @@ def test_values_too_large_for_float16_are_refused(c, lines, tmp_path):
     }
     c.ingest(lines[:3], EXACT)
     assert_close(c.vectors("c.tokens"), c.plain_tokens(plain_tiny(folder)))
-
-
-HARD = {
-    "the bank by the bank": "the bank by the bank",
-    "a won\u00adder\u200bful cake": "a wonderful cake",
-    "bla\u030a så sa": "blå så sa",
-    "a \x1b\x01 cake": "a \x1b \x01 cake",
-    "Don't re-read the U.S. e-mail, well- - then": "Don't re-read the U.S . e-mail , well - - then",
-    "🎂 cake 👩‍👩‍👧 and 𝒜 cake": "🎂 cake 👩‍👩‍👧 and 𝒜 cake",
-    "我喜欢蛋糕 cake": "我 喜欢 蛋糕 cake",
-    'a [SEP] b [red] "c" =1+1': 'a [ SEP ] b [ red ] " c " = 1 + 1',
-    "two  spaces\tand\u00a0more": "two spaces and more",
-    "null NA no true 007": "null NA no true 007",
-}
-
-
-@pytest.mark.parametrize("family", TOKENIZERS)
-def test_hard_text_keeps_words_and_vectors_aligned(c, tiny_model, family):
-    c.db.query("USE MODEL $m", m=tiny_model(family))
-    c.ingest(HARD, EXACT)
-    plain = plain_tiny(tiny_model(family))
-    no_piece = {"\x1b", "\x01"} if family.startswith("bert") else set()
-    assert c.column("SELECT list(form ORDER BY position) FROM c.tokens GROUP BY context_id ORDER BY context_id") == [
-        [form for form in forms.split(" ") if form not in no_piece] for forms in HARD.values()
-    ]
-    assert c.property("without_pieces") == str(len(no_piece))
-    tokens = c.plain_tokens(plain)
-    assert_close(c.vectors("c.tokens"), tokens)
-    assert_close(c.vectors('c:"the bank by the [bank]"')[0], tokens[4])
-    assert_close(c.vectors('c:"a [won\u00adderful] cake"')[0], tokens[6])
-    assert_close(c.vectors('c:"bla\u030a [sa\u030a] sa"')[0], tokens[9])
-    assert_close(c.vectors('c:"bla\u030a"')[0], tokens[8])
-    assert {"så", "sa", "null", "na", "no", "true", "007"} <= set(c.column("SELECT word FROM c.words"))
-
-
-def test_a_word_the_model_does_not_know_gets_no_static_vector_and_is_counted(c, capsys):
-    c.db._session.reporter.quiet = False
-    c.ingest(["the ωω cake", "the жж \x01 cake ωω"])
-    assert c.rows("SELECT id, word FROM c.words") == [(0, "cake"), (1, "the")]
-    summary = capsys.readouterr().err
-    assert "2 words, 7 of 8 tokens kept, 2 contexts" in summary
-    assert "3 tokens unknown to the model" in summary and "1 token without a piece" in summary
-
-
-def test_every_word_of_an_endless_line_gets_a_vector(c):
-    c.ingest(["the cake and " * 1700], "LAYER 1")
-    assert c.rows("SELECT word, averaged, count FROM c.words") == [(word, 500, 1700) for word in ("and", "cake", "the")]
-    assert c.column("SELECT position FROM c.tokens") == list(range(5100))

@@ -124,6 +124,41 @@ def test_limits_are_refused():
         parse(" " * (MAX_SCRIPT_CHARACTERS + 1), {})
 
 
-@given(st.text())
+@pytest.mark.parametrize(
+    ("start", "repeated", "message"),
+    [("VECTORS en LAYER 1", ",1", "at most 50,000"), ("VECTORS a", "+a", "at most 50,000"), ("FROM", "(", "nest more")],
+)
+def test_a_statement_past_a_limit_is_refused_before_its_end_is_read(start, repeated, message):
+    assert message in failure(start + repeated * 1_000_000 + "'never closed")[0]
+
+
+def test_sql_counts_as_one_word_of_a_statement(monkeypatch):
+    monkeypatch.setattr("bertql.language.boundaries.MAX_STATEMENT_TOKENS", 6)
+    assert one("VECTORS (en WHERE id IN (1, 2, 3, 4, 5, 6))").verb == "vectors"
+    assert "at most 6" in failure("VECTORS (en WHERE id = 1) INTO")[0]
+
+
+def test_a_zero_byte_cannot_end_sql_unnoticed():
+    assert failure("SELECT 1 \0 WHERE false")[::2] == ("the script holds a zero byte", "\0")
+
+
+def test_a_name_may_have_decomposed_accents_and_a_keyword_a_turkish_i():
+    command = one('\ufeffINGEST Bokma\u030al FROM "bla\u030a.txt" POOL fırst')
+    name, file = command.operands
+    assert (name.value, file.path, command.value("pool")) == ("bokmål", "bla\u030a.txt", "first")
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("SELECT 'bla\u030a', 'ka\u00adke' FROM bokma\u030al.words", "SELECT 'blå', 'kake' FROM bokmål.words"),
+        ("FROM 'bla\u030a.csv' WHERE text LIKE '%\u00ad%' OR $$a$\u00ad$b$$", None),
+    ],
+)
+def test_words_in_sql_are_normalized_but_paths_are_not(written, read):
+    assert one(written).operands[0].text == (read or written)
+
+
+@given(st.text().filter(lambda text: "\0" not in text))
 def test_any_text_survives_as_a_string(text):
     assert one('READ PAIRS "' + text.replace('"', '""') + '"').operands[0].path == text
