@@ -81,11 +81,11 @@ class Screen:
         code = Codes.empty(*centred.shape)
         code.write(0, centred)
         rows: np.ndarray | slice = slice(None)
-        if self._axes is not None and (seeds := _SEEDS + 2 * k) < total:
+        if self._axes is not None and 4 * (seeds := _SEEDS + 2 * k) < total:
             sketch = self._sketch(centred)[0]
             half_square, sketch[-1] = sketch[-1], -1
             nearness = self._sketches @ sketch  # at least half_square - distance² / 2
-            likely = np.argpartition(nearness, -seeds)[-seeds:]
+            likely = _highest(nearness, seeds)
             reach = self._reach(code, likely, self._codes.squared_distances(code, likely), k)
             near = np.flatnonzero(nearness >= half_square - (reach**2 + self._slack) / 2)
             rows = near if len(near) < _MOST_GATHERED * total else rows
@@ -112,6 +112,13 @@ class Screen:
         leading, squares = centred @ self._axes, _squares(centred)
         rest = np.sqrt(np.maximum(squares - _squares(leading), 0) + self._slack)
         return np.concatenate([leading, rest[:, None], squares[:, None] / 2], axis=1)
+
+
+def _highest(values: np.ndarray, count: int) -> np.ndarray:
+    """Where at least `count` of the highest values are. Several times faster than argpartition."""
+    lanes = min(16 * count, len(values))
+    peaks = values[: len(values) // lanes * lanes].reshape(-1, lanes).max(axis=0)
+    return np.flatnonzero(values >= np.partition(peaks, -count)[-count])
 
 
 def _principal_axes(centred: np.ndarray, count: int) -> np.ndarray:

@@ -39,6 +39,8 @@ class Cache:
 
     def get_when_due(self, key: Hashable, misses: int, make: Callable[[], Value], expected_bytes: int) -> Value | None:
         """None for the first `misses` requests: what only speeds up repeats is not made for a one-off."""
+        if key in self:
+            return self.get(key, make)
         if not self.is_due(key, misses):
             self._misses(key)[0] += 1
             return None

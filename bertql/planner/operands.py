@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pyarrow.compute as pc
 
 from bertql.corpus.words import alone
 from bertql.errors import BertqlError, Span, suggest
@@ -113,12 +112,12 @@ def _bind_text(operand: syntax.Text, scope: Scope) -> VectorSet:
 
 def _bind_word(operand: syntax.Text, vocabulary: StoredSet, word: str) -> StoredSet:
     word = word.lower() if vocabulary.home.lowercases else word
-    position = pc.index(vocabulary.rows["word"], word).as_py()
+    position = vocabulary.find_one(word)
     if position < 0:
         from bertql.planner.unknown_words import unknown_word
 
         raise unknown_word(word, vocabulary, operand.span)
-    return replace(vocabulary.subset(np.array([position])), label=word, span=operand.span)
+    return replace(vocabulary, ids=np.array([position]), label=word, span=operand.span)
 
 
 def _bind_selection(selection: syntax.Selection, scope: Scope) -> VectorSet:

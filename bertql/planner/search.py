@@ -58,7 +58,7 @@ class Search:
             vectors = self.space.vectors(self.queries, batch)
             queries, top = as_queries(vectors, self.space.metric), TopK(len(batch), k)
             if shortlister is None or not self._fill_from_shortlists(shortlister, batch, queries, top):
-                top = TopK(len(batch), k)
+                top = TopK(len(batch), k)  # some rows may have been filled
                 self.scan(batch, [Queries(queries, [top])])
             positions.append(top.positions)
             similarities.append(self._similarities(top.scores, vectors, batch))

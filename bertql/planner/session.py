@@ -73,8 +73,9 @@ class Session:
             if len(self._encoders) >= LOADED_MODELS:
                 del self._encoders[next(iter(self._encoders))]
             with self.reporter.task(f"loading {info.name.short}"):
+                from bertql.encoder.devices import choose_device
                 from bertql.encoder.encoder import Encoder
-                from bertql.encoder.loading import choose_device, load_network
+                from bertql.encoder.loading import load_network
 
                 device = choose_device(self.device)
                 self._encoders[info] = Encoder(load_network(info), self.splitter(info), device)

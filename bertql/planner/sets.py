@@ -15,6 +15,7 @@ from bertql.errors import BertqlError, Span
 from bertql.kernels.geometry import unit
 from bertql.kernels.sampling import scramble, token_keys, word_keys
 from bertql.models import ModelInfo
+from bertql.planner.cache import Value
 from bertql.planner.layers import Layer
 from bertql.planner.session import Session
 from bertql.store.catalog import Collection
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
 
 BLOCK_ROWS = 8192
 _FEW_ROWS = 1000
-_READS_BEFORE_CACHING = 8  # of a few rows of a layer. No single query makes as many
+_USES_BEFORE_CACHING = 8  # more than a query makes, so that a one-off pays for no cache
+_BYTES_A_WORD = 150  # in a dict
 _ROUNDING_NOISE = 1e-5  # of a mean, against the size of its members
 
 # Applies a shift to vectors of the given set.
@@ -145,7 +147,7 @@ class StoredSet(Leaf):
 
     def take(self, positions: np.ndarray) -> pa.Table:
         if ("rows", self.table_name) in self.session.cache or not 0 < len(positions) < _FEW_ROWS:
-            return self.rows.take(positions)
+            return self.session.rows(self.table_name).take(self.ids_at(positions))
         return self.table.take(self.table.schema.names, self.ids_at(positions))
 
     def ids_at(self, positions: np.ndarray) -> np.ndarray:
@@ -163,6 +165,15 @@ class StoredSet(Leaf):
         wanted = words if isinstance(words, pa.ChunkedArray) else pa.array(words, pa.string())
         return pc.index_in(wanted, self.rows["word"].combine_chunks()).fill_null(-1).to_numpy().astype(np.int64)
 
+    def find_one(self, word: str) -> int:
+        """The same for one word of a vocabulary, without a pass over it each time."""
+
+        def positions() -> dict[str, int]:
+            return {known: position for position, known in enumerate(self.rows["word"].to_pylist())}
+
+        known = self._when_repeated(("words", self.identity), positions, _BYTES_A_WORD * len(self))
+        return pc.index(self.rows["word"], word).as_py() if known is None else known.get(word, -1)
+
     def subset(self, positions: np.ndarray) -> "StoredSet":
         return replace(self, ids=self.ids_at(positions).astype(np.int64))
 
@@ -178,14 +189,10 @@ class StoredSet(Leaf):
 
     def read(self, layer: int, positions: np.ndarray | None) -> np.ndarray:
         layer = self.home.stored_layer(layer)
-        ids, cache = self.ids if positions is None else self.ids_at(positions), self.session.cache
-        key, size = (
-            ("vectors", self.table_name, layer),
-            self.home.counts[self.part] * self.width * np.dtype(self.home.options["precision"]).itemsize,
-        )
-        if key in cache or (ids is not None and len(ids) < _FEW_ROWS and 4 * size < cache.budget):
-            stored = cache.get_when_due(key, _READS_BEFORE_CACHING, lambda: self.table.stored_vectors(layer), size)
-            if stored is not None:
+        ids, key = self.ids if positions is None else self.ids_at(positions), ("vectors", self.table_name, layer)
+        if key in self.session.cache or (ids is not None and len(ids) < _FEW_ROWS):
+            size = self.home.counts[self.part] * self.width * np.dtype(self.home.options["precision"]).itemsize
+            if (stored := self._when_repeated(key, lambda: self.table.stored_vectors(layer), size)) is not None:
                 return as_float32(stored if ids is None else stored[ids])
         return self.table.vectors(layer, ids)
 
@@ -197,6 +204,10 @@ class StoredSet(Leaf):
 
     def context_texts(self, context_ids: pa.ChunkedArray) -> pa.ChunkedArray:
         return self._contexts.take(["text"], np.searchsorted(self.context_ids, context_ids.to_numpy()))["text"]
+
+    def _when_repeated(self, key: Hashable, make: Callable[[], Value], size: int) -> Value | None:
+        cache = self.session.cache
+        return cache.get_when_due(key, _USES_BEFORE_CACHING, make, size) if 4 * size < cache.budget else None
 
     @property
     def _contexts(self) -> "Table":

@@ -5,7 +5,7 @@ import numpy as np
 from bertql.planner.sets import StoredSet
 
 MOST_FILTERED_ROWS = 10_000  # a longer list of ids makes LanceDB's prefilter slower than reading the rows
-_SPARE_ROWS = 1024  # costs little, and spares a second pass where many rows nearly tie
+_SPARE_ROWS = 512  # costs little, and spares a second pass where many rows nearly tie
 _FLAT_ERROR = 1e-3  # twice the most that rounding the query to float16 can change a cosine
 _INDEX_SPARE_ROWS = 60
 _MOST_FROM_INDEX = 50_000
