@@ -11,7 +11,6 @@ from bertql.errors import BertqlError
 from bertql.figures.chart import Chart
 from bertql.language.syntax import Command
 from bertql.planner.scope import Scope
-from bertql.planner.search import Search
 from bertql.planner.sets import StoredSet, VectorSet
 from bertql.planner.space import Space
 from bertql.progress import Advance
@@ -75,13 +74,6 @@ class Analysis(ABC):
 
 class SearchAnalysis(Analysis):
     sweeps = ("model", "layer", "shift", "metric")
-
-
-def describe_search(search: Search, goal: str, can_use_lance: bool = True) -> str:
-    size = f"{len(search.queries):,} x {len(search.target):,} vectors"
-    if can_use_lance and search.uses_lance:
-        return f"{goal}: {size}, by LanceDB's exact search"
-    return f"{goal}: {size}, by a blocked matrix product over {search.cached_bytes / 1e6:,.1f} MB of cached vectors"
 
 
 def places(found: VectorSet, rows: pa.Table, suffix: str = "", prefix: str = "") -> dict[str, pa.ChunkedArray]:

@@ -15,6 +15,7 @@ from duckdb.sqltypes import VARCHAR
 
 from bertql.corpus.languages import detect_language
 from bertql.errors import BertqlError
+from bertql.progress import hide_duckdb_bar
 from bertql.sql.messages import sql_error
 
 _BATCH_ROWS = 1024
@@ -46,7 +47,7 @@ class Engine:
                 "temp_directory": self._spill.name,
             }
         )
-        self._connection.execute("SET enable_progress_bar = false")
+        hide_duckdb_bar(self._connection)
         self._connection.create_function("language", _languages, [VARCHAR], VARCHAR, type="arrow")  # type: ignore[call-overload]
         self._views: dict[tuple[str, str], object] = {}
         self._mentioned: set[str] = set()
