@@ -1,81 +1,156 @@
-"""INGEST, from the file to a published collection, beside scripts that only compute the same vectors in memory."""
+"""INGEST, from the file to a published collection, beside scripts that only compute the same vectors in memory.
 
-import re
+Each contender has a process of its own. The scripts are handed the contexts and their words' spans for nothing.
+"""
+
 import tempfile
 from collections import defaultdict
-from itertools import count
+from functools import partial
+from statistics import median
 
 import numpy as np
 import torch
-from transformers import AutoModel, AutoTokenizer
 
 import bertql
-from benchmarks.common import race, timed
+from benchmarks.common import alone, timed
 from bertql.ingest.estimate import peak_flops
 from bertql.models import DEFAULT_MODEL
 
-LINES = 400
-MINICONS_CONTEXTS = 8
-TOKEN = re.compile(r"\w+(?:[-'’]\w+)*|\S")
+LINES = 288
+LINES_A_CONTEXT = (1, 2, 6)
+ROUNDS = 3
+BATCH = 32
+SORTED_BATCH_PIECES = 1024
+MINICONS_BATCHES = 3
+CHECKED_LAYER = 8
+STATEMENT = "INGEST {} FROM $path CONTEXT $size LINES LIMIT $limit"
+
+
+def ingest(path, lines):
+    """For each size of context: the median time, the contexts with their spans, and each token's vector."""
+    results = []
+    with tempfile.TemporaryDirectory() as folder, bertql.connect(folder, device="cpu", quiet=True) as db:
+        db.query(STATEMENT.format("warm"), path=path, size=1, limit=8)
+        for size in LINES_A_CONTEXT:
+            options = {"path": path, "size": size, "limit": lines // size}
+            names = [f"run_{size}_{number}" for number in range(ROUNDS)]
+            seconds = median(timed(partial(db.query, STATEMENT.format(name), **options))[0] for name in names)
+            contexts = db.query(
+                f"""SELECT text, list([char_start, char_end] ORDER BY id) AS spans
+                    FROM {names[0]}.tokens JOIN {names[0]}.contexts USING (context_id)
+                    GROUP BY context_id, text ORDER BY context_id"""
+            )
+            vectors = db.query(f"VECTORS {names[0]}.tokens LAYER {CHECKED_LAYER}").arrow()["vector"].to_numpy()
+            results.append((seconds, [(row["text"], row["spans"]) for row in contexts], np.stack(vectors)))
+    return results
 
 
 @torch.inference_mode()
-def one_at_a_time(model, tokenizer, texts):
-    occurrences = defaultdict(list)
-    for text in texts:
-        encoding = tokenizer(text, return_offsets_mapping=True, return_tensors="pt")
-        starts, ends = encoding.pop("offset_mapping")[0].T
-        layers = torch.cat(model(**encoding, output_hidden_states=True).hidden_states)
-        for token in TOKEN.finditer(text):
-            pieces = (ends > token.start()) & (starts < token.end())
-            occurrences[token[0].lower()].append(layers[:, pieces].mean(dim=1))
-    return {word: torch.stack(vectors).mean(dim=0) for word, vectors in occurrences.items()}
+def encode(model, tokenizer, contexts, batches):
+    """The static vectors, and each token's vector by its context and its place there."""
+    occurrences, tokens = defaultdict(list), {}
+    for batch in batches:
+        texts = [contexts[number][0] for number in batch]
+        encoding = tokenizer(texts, padding=True, return_offsets_mapping=True, return_tensors="pt")
+        offsets = encoding.pop("offset_mapping")
+        layers = torch.stack(model(**encoding, output_hidden_states=True).hidden_states, dim=2)
+        for number, text, states, pieces in zip(batch, texts, layers, offsets, strict=True):
+            spans = torch.tensor(contexts[number][1])
+            members = ((pieces[:, 1] > spans[:, :1]) & (pieces[:, 0] < spans[:, 1:])).float()
+            pooled = torch.tensordot(members / members.sum(dim=1, keepdim=True), states, dims=1)
+            for place, ((start, end), vector) in enumerate(zip(contexts[number][1], pooled, strict=True)):
+                occurrences[text[start:end].lower()].append(vector)
+                tokens[number, place] = vector
+    return {word: torch.stack(vectors).mean(dim=0) for word, vectors in occurrences.items()}, tokens
 
 
-def minicons_seconds_per_token(texts):
-    """Its interface takes (sentence, span) pairs, so it reads a sentence once for each word. Batches of 32."""
+def in_corpus_order(size, lengths):
+    """The first third of the contexts, which is enough for a rate."""
+    numbers = range(min(len(lengths), max(BATCH, len(lengths) // 3 // BATCH * BATCH)))
+    return [numbers[start : start + size] for start in numbers[::size]]
+
+
+def by_length(lengths):
+    numbers, size = np.argsort(lengths).tolist(), max(1, round(SORTED_BATCH_PIECES / np.mean(lengths)))
+    return [numbers[start : start + size] for start in range(0, len(numbers), size)]
+
+
+def script(batching, corpora):
+    """For each corpus: pieces a second, and the tokens' vectors."""
+    from transformers import AutoModel, AutoTokenizer
+
+    model, tokenizer = AutoModel.from_pretrained(DEFAULT_MODEL).eval(), AutoTokenizer.from_pretrained(DEFAULT_MODEL)
+    encode(model, tokenizer, corpora[0], [[0]])
+    results = []
+    for contexts in corpora:
+        lengths = piece_counts(tokenizer, contexts)
+        batches = batching(lengths)
+        seconds, (_, tokens) = timed(partial(encode, model, tokenizer, contexts, batches))
+        pieces = sum(lengths[number] for batch in batches for number in batch)
+        results.append((pieces / seconds, {key: layers[CHECKED_LAYER].numpy() for key, layers in tokens.items()}))
+    return results
+
+
+@torch.inference_mode()
+def minicons(corpora):
+    """Its interface takes (sentence, span) pairs, so it reads a sentence once for each word."""
     from minicons import cwe
 
-    model = cwe.CWE(DEFAULT_MODEL, "cpu")
-    pairs = [(text, torch.tensor(token.span())) for text in texts for token in TOKEN.finditer(text)]
-    batches = [pairs[start : start + 32] for start in range(0, len(pairs), 32)]
-    with torch.inference_mode():
-        return timed(lambda: [model.extract_representation(batch, layer="all") for batch in batches])[0] / len(pairs)
+    model, results = cwe.CWE(DEFAULT_MODEL, "cpu"), []
+    model.extract_representation([("a cake", "cake")])
+    for contexts in corpora:
+        keys = token_keys(contexts)
+        lengths = piece_counts(model.tokenizer, contexts)
+        seconds, pieces_read, tokens = 0, 0, {}
+        for start in np.linspace(0, max(0, len(keys) - BATCH), MINICONS_BATCHES, dtype=int):
+            batch = keys[start : start + BATCH]
+            pairs = [(contexts[number][0], torch.tensor(contexts[number][1][place])) for number, place in batch]
+            taken, layers = timed(partial(model.extract_representation, pairs, layer="all"))
+            seconds, pieces_read = seconds + taken, pieces_read + sum(lengths[number] for number, _ in batch)
+            tokens |= dict(zip(batch, layers[CHECKED_LAYER].numpy(), strict=True))
+        whole_seconds = seconds / pieces_read * sum(lengths[number] for number, _ in keys)
+        results.append((sum(lengths) / whole_seconds, tokens))
+    return results
 
 
-def compare(db, model, tokenizer, path, lines_a_context):
-    names = (f"run_{lines_a_context}_{number}" for number in count())
-    statement = "FROM $path CONTEXT $size LINES LIMIT $limit"
-    options = {"path": path, "size": lines_a_context, "limit": LINES // lines_a_context}
-    texts = db.query(f"INGEST texts {statement} LAYER 0 REPLACE; FROM texts.contexts", **options).df()["text"].tolist()
-
-    def ingest():
-        name = next(names)
-        db.query(f"INGEST {name} {statement}", **options)
-        return name
-
-    results = race({"bertql": ingest, "loop": lambda: one_at_a_time(model, tokenizer, texts)}, rounds=3)
-    (seconds, name), (loop_seconds, expected) = results["bertql"], results["loop"]
-    rows = [row for row in db.query(f"VECTORS {name} LAYER 8") if row["word"] in expected]
-    cosines = [torch.cosine_similarity(torch.tensor(row["vector"]), expected[row["word"]][8], dim=0) for row in rows]
-    assert np.quantile(cosines, 0.01) > 0.9999, "the vectors differ"  # the loop splits a few words otherwise
-
-    pieces = sum(map(len, tokenizer(texts)["input_ids"]))
-    width, depth = model.config.hidden_size, model.config.num_hidden_layers
-    limit = peak_flops(width, torch.device("cpu")) / (24 * width**2 * depth)
-    tokens = sum(len(TOKEN.findall(text)) for text in texts)
-    minicons_seconds = tokens * minicons_seconds_per_token(texts[:: len(texts) // MINICONS_CONTEXTS])
-    print(
-        f"{lines_a_context} line(s) a context, {pieces / len(texts):.0f} pieces each: {pieces / seconds:.0f} pieces/s,",
-        f"{pieces / seconds / limit:.0%} of the matrix-multiply limit ({limit:.0f}),",
-        f"{loop_seconds / seconds:.2f}x the loop ({pieces / loop_seconds:.0f}),",
-        f"{minicons_seconds / seconds:.0f}x minicons ({pieces / minicons_seconds:.1f})",
-        flush=True,
-    )
+def piece_counts(tokenizer, contexts):
+    return [len(ids) for ids in tokenizer([text for text, _ in contexts])["input_ids"]]
 
 
-def run(inputs):
-    model, tokenizer = AutoModel.from_pretrained(DEFAULT_MODEL).eval(), AutoTokenizer.from_pretrained(DEFAULT_MODEL)
-    with tempfile.TemporaryDirectory() as folder, bertql.connect(folder, device="cpu", quiet=True) as db:
-        for lines_a_context in (1, 2):
-            compare(db, model, tokenizer, inputs.text, lines_a_context)
+def token_keys(contexts):
+    return [(number, place) for number, (_, spans) in enumerate(contexts) for place in range(len(spans))]
+
+
+def share_agreeing(tokens, contexts, vectors):
+    stored = dict(zip(token_keys(contexts), vectors, strict=True))
+    theirs, ours = (torch.tensor(np.stack([found[key] for key in tokens])) for found in (tokens, stored))
+    return float((torch.cosine_similarity(theirs, ours.float()) > 0.9999).float().mean())
+
+
+def run(inputs, lines=LINES):
+    from transformers import AutoConfig, AutoTokenizer
+
+    config, tokenizer = AutoConfig.from_pretrained(DEFAULT_MODEL), AutoTokenizer.from_pretrained(DEFAULT_MODEL)
+    operations = 24 * config.hidden_size**2 * config.num_hidden_layers
+    limit = max(peak_flops(config.hidden_size, torch.device("cpu")) for _ in range(ROUNDS)) / operations
+    built, peak = alone(ingest, inputs.text, lines)
+    corpora = [contexts for _, contexts, _ in built]
+    peers = {
+        "one context at a time": alone(script, partial(in_corpus_order, 1), corpora),
+        f"padded batches of {BATCH}": alone(script, partial(in_corpus_order, BATCH), corpora),
+        "length-sorted batches": alone(script, by_length, corpora),
+        "minicons": alone(minicons, corpora),
+    }
+    for number, (size, (seconds, contexts, vectors)) in enumerate(zip(LINES_A_CONTEXT, built, strict=True)):
+        pieces = sum(piece_counts(tokenizer, contexts))
+        rate = pieces / seconds
+        print(f"{size} line(s) a context, {pieces / len(contexts):.0f} pieces each")
+        print(f"  bertql: {rate:.0f} pieces/s, {rate / limit:.0%} of the matrix-multiply limit ({limit:.0f})")
+        for name, (results, _) in peers.items():
+            their_rate, tokens = results[number]
+            agreeing = share_agreeing(tokens, contexts, vectors)
+            # minicons looks a span's pieces up by their spelling, so it cannot tell a word's occurrences apart.
+            assert agreeing > 0.25 if name == "minicons" else agreeing == 1, f"{name} gives other vectors"
+            print(f"  {rate / their_rate:.2f}x {name} ({their_rate:.1f} pieces/s; {agreeing:.0%} of its vectors agree)")
+    peaks = {"bertql": peak} | {name: their_peak for name, (_, their_peak) in peers.items()}
+    print("peak memory:", ", ".join(f"{name} {size:,.0f} MB" for name, size in peaks.items()), flush=True)

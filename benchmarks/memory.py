@@ -4,11 +4,21 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import bertql
 from benchmarks.common import timed
 from bertql.corpus.paths import find_files
+
+
+@contextmanager
+def repeated_files(pattern, copies):
+    with tempfile.TemporaryDirectory() as folder:
+        for copy in range(copies):
+            for file in find_files(pattern):
+                Path(folder, f"{copy}-{file.name}").write_bytes(Path(file.path).read_bytes())
+        yield folder
 
 
 def measure(source, options):
@@ -31,8 +41,5 @@ def run(inputs):
     # Layer 0 needs no transformer block, so both passes can be run on a large corpus.
     measure(inputs.words, "VOCAB 20000 LAYER 0 LIMIT 15000")
     for copies in (1, 3):
-        with tempfile.TemporaryDirectory() as folder:
-            for copy in range(copies):
-                for file in find_files(inputs.words):
-                    Path(folder, f"{copy}-{file.name}").write_bytes(Path(file.path).read_bytes())
+        with repeated_files(inputs.words, copies) as folder:
             measure(folder, "VOCAB 20000 LAYER 0")

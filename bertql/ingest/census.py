@@ -3,6 +3,7 @@
 They are fixed before the model runs, so results do not depend on how the work is batched or resumed.
 """
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +12,13 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
 from bertql.ingest.options import BuildOptions
 from bertql.ingest.shards import saved
 
 _MEMORY_LIMIT = "512MB"  # DuckDB spills past this, so counting does not grow with the corpus
+_MOST_THREADS = 4  # each needs its share of that memory
 _EVERY = np.iinfo(np.uint64).max
 
 
@@ -51,8 +53,12 @@ def shard_file(folder: Path, number: int, kind: str) -> Path:
 
 def take_census(folder: Path, options: BuildOptions, wordlist: Sequence[str] | None) -> Census:
     config = {"memory_limit": _MEMORY_LIMIT, "temp_directory": str(folder / "spill"), "preserve_insertion_order": False}
-    with duckdb.connect(config=config) as engine:  # type: ignore[arg-type]
-        engine.register("tokens", ds.dataset(saved(folder, "tokens")))
+    threads = min(_MOST_THREADS, os.cpu_count() or 1)
+    with duckdb.connect(config=config | {"threads": threads}) as engine:  # type: ignore[arg-type]
+        engine.execute("SET enable_progress_bar = false")  # it would draw on standard output
+        # It takes a stream for one row, and would build a join's hash table from the tokens.
+        engine.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+        _stream_tokens(engine, folder, "word", "_is_word")
         vocabulary = engine.sql(
             """SELECT word, count(*) AS count FROM tokens WHERE _is_word GROUP BY word HAVING count(*) >= ?
                ORDER BY count DESC, word LIMIT ?""",
@@ -68,13 +74,23 @@ def take_census(folder: Path, options: BuildOptions, wordlist: Sequence[str] | N
         elif options.keep == 0:
             keep_until = None
         elif options.keep_per_word:
-            keep_until = _nth_occurrences(engine, len(vocabulary), options.keep)
+            keep_until = _nth_occurrences(engine, folder, len(vocabulary), options.keep)
         else:
-            keep_until = _end_of_nth_tokens_context(engine, options.keep)
-        return Census(vocabulary, _nth_occurrences(engine, len(vocabulary), options.max_occurrences), keep_until)
+            keep_until = _end_of_nth_tokens_context(engine, folder, options.keep)
+        average_until = _nth_occurrences(engine, folder, len(vocabulary), options.max_occurrences)
+        return Census(vocabulary, average_until, keep_until)
 
 
-def _nth_occurrences(engine: duckdb.DuckDBPyConnection, words: int, n: int) -> np.ndarray:
+def _stream_tokens(engine: duckdb.DuckDBPyConnection, folder: Path, *columns: str) -> None:
+    """The table `tokens`, for one query. An Arrow dataset would read ahead, by a gigabyte on a large corpus."""
+    files = saved(folder, "tokens")
+    schema = pa.schema(map(pq.read_schema(files[0]).field, columns))
+    batches = (batch for path in files for batch in pq.ParquetFile(path).iter_batches(columns=columns))
+    engine.register("tokens", pa.RecordBatchReader.from_batches(schema, batches))
+
+
+def _nth_occurrences(engine: duckdb.DuckDBPyConnection, folder: Path, words: int, n: int) -> np.ndarray:
+    _stream_tokens(engine, folder, "word", "_order")
     found = engine.sql(
         """SELECT id, _order FROM tokens JOIN vocabulary USING (word) WHERE count > $n
            QUALIFY row_number() OVER (PARTITION BY id ORDER BY _order) = $n""",
@@ -85,6 +101,7 @@ def _nth_occurrences(engine: duckdb.DuckDBPyConnection, words: int, n: int) -> n
     return cutoffs
 
 
-def _end_of_nth_tokens_context(engine: duckdb.DuckDBPyConnection, n: int) -> np.uint64:
+def _end_of_nth_tokens_context(engine: duckdb.DuckDBPyConnection, folder: Path, n: int) -> np.uint64:
+    _stream_tokens(engine, folder, "_order")
     nth = engine.execute("SELECT _order FROM tokens ORDER BY _order LIMIT 1 OFFSET ?", [n - 1]).fetchall()
     return np.uint64(nth[0][0] | 0xFFFFFFFF if nth else _EVERY)

@@ -1,0 +1,50 @@
+"""Time and peak memory of a build's first pass, which loads no model, as its corpus grows a hundredfold."""
+
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.common import alone, timed
+from benchmarks.memory import repeated_files
+from bertql.corpus.contexts import make_contexts
+from bertql.corpus.documents import read_files
+from bertql.corpus.paths import find_files
+from bertql.ingest.build import Build, Builder
+from bertql.ingest.options import BuildOptions
+from bertql.ingest.shards import select_contexts
+from bertql.models import DEFAULT_MODEL, ModelInfo, ModelName
+from bertql.progress import Reporter
+
+
+def first_pass(source, limit):
+    """With INGEST's defaults."""
+    options = BuildOptions(layers=tuple(range(13)), limit=limit)
+    documents = read_files(find_files(source), None)
+    contexts = make_contexts(documents, options.context_unit, options.context_size, options.language)
+    model = ModelInfo(ModelName(DEFAULT_MODEL), "", 12, 768)
+    build = Build("corpus", "ingest", model, options, select_contexts(contexts, None, limit))
+    builder = Builder(None, build, None, None, Reporter(quiet=True))
+    started = time.process_time()
+    with tempfile.TemporaryDirectory() as folder:
+        reading, _ = timed(lambda: builder.save_shards(Path(folder)))
+        counting, survey = timed(lambda: builder.survey(Path(folder)))
+        disk = sum(path.stat().st_size for path in Path(folder).glob("*.parquet"))
+    return survey.counts, reading, counting, time.process_time() - started, disk
+
+
+def measure(source, limit=None):
+    (counts, reading, counting, cpu, disk), peak = alone(first_pass, source, limit)
+    tokens, seconds = counts["corpus_tokens"], reading + counting
+    print(
+        f"{tokens:,} tokens: {seconds:.1f} s ({reading:.1f} reading, {counting:.1f} counting; {cpu:.1f} s of CPU),",
+        f"{tokens / seconds:,.0f} tokens/s, peak {peak:,.0f} MB, {disk / 1e6:,.0f} MB of shards",
+        flush=True,
+    )
+    return counts["contexts"]
+
+
+def run(inputs):
+    """The corpus, a tenth of it, and its files ten times over."""
+    measure(inputs.words, limit=measure(inputs.words) // 10)
+    with repeated_files(inputs.words, 10) as folder:
+        measure(folder)
