@@ -28,7 +28,7 @@ def demo_lines(language):
     return (DEMO / f"{language}.txt").read_text(encoding="utf-8").splitlines()
 
 
-def save_tiny_model(family, folder, seed=0, width=WIDTH):
+def save_tiny_model(family, folder, seed=0, width=WIDTH, with_head=False):
     tokenizer = _tokenizer(family)
     shape = {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id, "initializer_range": 0.2}
     shape |= {"num_hidden_layers": DEPTH, "hidden_size": width, "num_attention_heads": 2}
@@ -38,7 +38,8 @@ def save_tiny_model(family, folder, seed=0, width=WIDTH):
     config = transformers.AutoConfig.for_model(family.removesuffix("-cased").removesuffix("-uncased"), **shape)
     config.bos_token_id = config.eos_token_id = None
     torch.manual_seed(seed)
-    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    head = transformers.AutoModelForCausalLM if family == "gpt2" else transformers.AutoModelForMaskedLM
+    (head if with_head else transformers.AutoModel).from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
 

@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from bertql.corpus.paths import SourceFile
 from bertql.errors import BertqlError
+from bertql.progress import hide_duckdb_bar
 from bertql.text import normalize
 
 _JSON_LINES_SUFFIXES = frozenset({".jsonl", ".ndjson"})
@@ -114,6 +115,7 @@ def _delimited_batches(file: SourceFile, column: str) -> Iterator[pa.RecordBatch
 def _typing_engine(file: SourceFile) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
     """DuckDB types the columns from the whole file. It reads a local UTF-8 copy, whatever the source was."""
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"temp_directory": folder}) as engine:
+        hide_duckdb_bar(engine)
         copy = Path(folder, "rows")
         engine.execute("SET VARIABLE path = ?", [str(copy)])  # a relation made with parameters would not stream
         try:

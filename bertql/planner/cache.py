@@ -33,22 +33,24 @@ class Cache:
         self._shrink_to(self.budget)
         return value
 
-    def is_due(self, key: Hashable, misses: int) -> bool:
+    def is_due(self, key: Hashable, asker: object, after: int) -> bool:
         """Whether get_when_due would give a value."""
-        return key in self or (("misses", key) in self and self._misses(key)[0] >= misses)
+        return key in self or sum(other is not asker for other in self._askers(key)) >= after
 
-    def get_when_due(self, key: Hashable, misses: int, make: Callable[[], Value], expected_bytes: int) -> Value | None:
-        """None for the first `misses` requests: what only speeds up repeats is not made for a one-off."""
-        if key in self:
-            return self.get(key, make)
-        if not self.is_due(key, misses):
-            self._misses(key)[0] += 1
-            return None
-        self._used -= self._entries.pop(("misses", key), (None, 0))[1]  # once dropped, it must be earned again
-        return self.get(key, make, expected_bytes)
+    def get_when_due(
+        self, key: Hashable, asker: object, after: int, make: Callable[[], Value], expected_bytes: int
+    ) -> Value | None:
+        """None until `after` others have asked: what only speeds up repeats is not made for a one-off."""
+        if self.is_due(key, asker, after):
+            self._used -= self._entries.pop(("askers", key), (None, 0))[1]  # once dropped, it must be earned again
+            return self.get(key, make, expected_bytes)
+        askers = self._askers(key)
+        if not any(other is asker for other in askers):
+            askers.append(asker)
+        return None
 
-    def _misses(self, key: Hashable) -> list[int]:
-        return self.get(("misses", key), lambda: [0])
+    def _askers(self, key: Hashable) -> list[object]:
+        return self.get(("askers", key), list)
 
     def _shrink_to(self, size: int) -> None:
         while self._entries and self._used > size:

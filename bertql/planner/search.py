@@ -68,7 +68,7 @@ class Search:
         """For EXPLAIN."""
         if self._uses_index:
             path = "LanceDB's approximate index, then exact scores"
-        elif can_shortlist and self._can_screen and self._cache.is_due(self._screen_key, 1):
+        elif can_shortlist and self._can_screen and self._cache.is_due(self._screen_key, self.target.span, 1):
             path = "a screen in memory, then exact scores"
         elif can_shortlist and self._can_use_lance:
             path = "LanceDB's exact search"
@@ -102,7 +102,10 @@ class Search:
         if self._uses_index:
             return partial(shortlists.by_index, target, layer)
         size = Screen.size(len(target), target.width)
-        if self._can_screen and (screen := self._cache.get_when_due(self._screen_key, 1, self._screen, size)):
+        # The cells of a sweep share their operand's span, so it takes a second statement to earn a screen.
+        if self._can_screen and (
+            screen := self._cache.get_when_due(self._screen_key, target.span, 1, self._screen, size)
+        ):
             return partial(self._by_screen, screen)
         return partial(shortlists.by_flat_search, target, layer) if self._can_use_lance else None
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 BLOCK_ROWS = 8192
 _FEW_ROWS = 1000
-_USES_BEFORE_CACHING = 8  # more than a query makes, so that a one-off pays for no cache
+_USES_BEFORE_CACHING = 8  # operands, which is more than a query has, so that a one-off pays for no cache
 _BYTES_A_WORD = 150  # in a dict
 _ROUNDING_NOISE = 1e-5  # of a mean, against the size of its members
 
@@ -207,7 +207,9 @@ class StoredSet(Leaf):
 
     def _when_repeated(self, key: Hashable, make: Callable[[], Value], size: int) -> Value | None:
         cache = self.session.cache
-        return cache.get_when_due(key, _USES_BEFORE_CACHING, make, size) if 4 * size < cache.budget else None
+        if 4 * size > cache.budget:
+            return None
+        return cache.get_when_due(key, self.span, _USES_BEFORE_CACHING, make, size)
 
     @property
     def _contexts(self) -> "Table":

@@ -6,7 +6,7 @@ there whole or not at all, and it goes when the table does.
 
 import shutil
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from lancedb.index import IvfRq, IvfSq
 
+from bertql.errors import BertqlError
 from bertql.store.columns import layer_of, vector_column
 
 _PARTITION_ROWS = 4096
@@ -48,6 +49,12 @@ class Indexes:
 
     def nearest(self, layer: int, query: np.ndarray, count: int) -> np.ndarray:
         """The ids of about the `count` nearest rows, roughly the nearest first."""
+        with suppress(BertqlError):  # another connection may have just replaced the index
+            return self._search(layer, query, count)
+        self._latest()
+        return self._search(layer, query, count)
+
+    def _search(self, layer: int, query: np.ndarray, count: int) -> np.ndarray:
         with self.reading():
             probes = max(_LEAST_PROBED, round(_PROBED_SHARE * self._partitions()), count // _FOUND_PER_PROBE)
             search = self.table.search(query, vector_column_name=vector_column(layer)).distance_type("cosine")

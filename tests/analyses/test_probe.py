@@ -31,13 +31,6 @@ def ingest_texts(db, texts, name="made", options=""):
     db.query(f"INGEST {name} FROM texts CONTEXT LINES LAYER 0..1 {options}")
 
 
-def with_head(family, folder):
-    tiny_models.save_tiny_model(family, folder)
-    kind = transformers.AutoModelForCausalLM if family == "gpt2" else transformers.AutoModelForMaskedLM
-    kind.from_pretrained(folder).save_pretrained(folder)
-    return str(folder)
-
-
 def test_a_neighbour_is_read_only_on_the_side_where_it_is_known(empty_db):
     """Each line is a random letter and then its half, so the second tells only half of what the first is."""
     picks = np.random.default_rng(0).integers(0, 8, 1200)
@@ -117,8 +110,8 @@ def test_a_label_column_and_its_control(empty_db, bound):
 
 
 @pytest.mark.parametrize("family", ["bert-cased", "roberta", "gpt2"])
-def test_the_three_experiments_use_the_models_vocabulary(empty_db, tmp_path, demo_files, bound, family):
-    folder = with_head(family, tmp_path / family)
+def test_the_three_experiments_use_the_models_vocabulary(empty_db, tiny_model, demo_files, bound, family):
+    folder = tiny_model(family, with_head=True)
     empty_db.query("USE MODEL $model; INGEST en FROM $en SPLIT pieces LIMIT 60 LAYER 0", model=folder, **demo_files)
     curves = empty_db.query("PROBE en OFFSET 0 SOLVER identity, xavier, softmax DETAIL")
     assert Counter(curves["solver"]) == {"identity": 30, "xavier": 10, "softmax": 10}

@@ -59,7 +59,7 @@ def test_more_ties_than_lance_is_asked_for_fall_back_to_the_scan(db, monkeypatch
 
 
 def test_a_first_query_builds_nothing_and_warm_ones_read_nothing(db, monkeypatch):
-    query = 'NEAREST no TO en:"cake" - en:"milk" SHIFT mean'
+    query = 'NEAREST no TO en:"cake" - en:"milk" SHIFT none, mean'
     with monkeypatch.context() as patch:
         patch.delattr(Table, "stored_vectors")
         patch.setattr(search.Search, "_screen", None)
@@ -126,7 +126,7 @@ def test_what_speeds_up_repeats_is_made_only_for_them_and_is_earned_again_once_d
     cache = Cache(2_500_000)
 
     def is_made(key):
-        return cache.get_when_due(key, 2, lambda: np.zeros(2 * 10**6, np.uint8), 2 * 10**6) is not None
+        return cache.get_when_due(key, object(), 2, lambda: np.zeros(2 * 10**6, np.uint8), 2 * 10**6) is not None
 
     assert [is_made(key) for key in "aaaabbba"] == [False, False, True, True, False, False, True, False]
 

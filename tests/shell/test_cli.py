@@ -67,6 +67,7 @@ def test_a_script_stops_at_its_first_error_and_names_its_file(bertql, tmp_path):
         (["--format", "xml"], "'xml' is not one of"),
         (["--set", "novalue"], "name=value"),
         (["--demo", "store"], "takes no STORE"),
+        (["--demo", "--cluster", "unused"], "takes no --cluster"),
         (["-c", "SELECT 1", "-f", "missing.bql"], 'there is no file "missing.bql"'),
         (["-f", "latin.bql"], "latin.bql is not UTF-8"),
         ([], "standard input is not UTF-8"),

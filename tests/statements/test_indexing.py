@@ -122,6 +122,16 @@ def test_repeating_does_nothing_and_replace_builds_anew_under_open_readers(db):
         assert list(reader.query(f"{CAKE} APPROX")) == exact
 
 
+def test_an_index_may_be_replaced_in_the_middle_of_a_query(db, monkeypatch):
+    db.query("INDEX en")
+    with bertql.connect(db.path, read_only=True) as reader, bertql.connect(db.path, read_only=True) as exact:
+        exact.query("FROM en.words")  # opens the table as it is before the replacement
+        search = Indexes.nearest
+        monkeypatch.setattr(Indexes, "nearest", lambda *given: (db.query("INDEX en REPLACE"), search(*given))[1])
+        query = 'NEAREST en TO en:"cake" TOP 3'
+        assert list(reader.query(f"{query} APPROX")) == list(exact.query(query))
+
+
 def test_what_a_killed_build_left_is_no_index_and_is_removed(db):
     leftover = next(db.path.glob("en_*_words.lance")) / "_indices" / "unfinished"
     leftover.mkdir(parents=True)
