@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from bertql.ingest.options import BuildOptions
 from bertql.ingest.shards import saved
+from bertql.progress import hide_duckdb_bar
 
 _MEMORY_LIMIT = "512MB"  # DuckDB spills past this, so counting does not grow with the corpus
 _MOST_THREADS = 4  # each needs its share of that memory
@@ -55,7 +56,7 @@ def take_census(folder: Path, options: BuildOptions, wordlist: Sequence[str] | N
     config = {"memory_limit": _MEMORY_LIMIT, "temp_directory": str(folder / "spill"), "preserve_insertion_order": False}
     threads = min(_MOST_THREADS, os.cpu_count() or 1)
     with duckdb.connect(config=config | {"threads": threads}) as engine:  # type: ignore[arg-type]
-        engine.execute("SET enable_progress_bar = false")  # it would draw on standard output
+        hide_duckdb_bar(engine)
         # It takes a stream for one row, and would build a join's hash table from the tokens.
         engine.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
         _stream_tokens(engine, folder, "word", "_is_word")
