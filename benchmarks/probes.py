@@ -12,8 +12,8 @@ from benchmarks.common import timed
 MODEL = "google-bert/bert-base-cased"
 TUNED_CELLS = ((5, -1), (11, 0), (11, -4), (1, 8))  # layer and offset
 OTHER_CELLS = ((2, -1), (10, 6))
-BUILD = "INGEST {name} FROM $path CONTEXT PARAGRAPHS SPLIT pieces KEEP $pieces VOCAB 1 OCCURRENCES 1"
-PROBE = "PROBE ({name} SAMPLE 16000) HOLDOUT 0.5 LAYER {layer} OFFSET {offset} SOLVER {solver}"
+BUILD = "INGEST {name} FROM $path CONTEXT PARAGRAPHS SPLIT pieces LIMIT 1000000 KEEP $pieces VOCAB 0"
+PROBE = "PROBE ({name} SAMPLE 24000) HOLDOUT 0.33 LAYER {layer} OFFSET {offset} SOLVER {solver}"
 
 
 def unsaved(db, store, query):

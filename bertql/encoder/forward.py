@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from transformers.pytorch_utils import Conv1D
 
 from bertql.encoder.attention import PACKED_ATTENTION, Buckets, Runs
 from bertql.encoder.transfers import to_device
 from bertql.encoder.windows import concatenated_ranges
+from bertql.products import PreparedLinear, uses_onednn
 
 # In these families tokens meet only in attention, and block k's input is hidden_states[k].
 PACKED_FAMILIES = frozenset({"bert", "distilbert", "electra", "gpt2", "roberta", "xlm-roberta", "camembert"})
@@ -71,6 +73,8 @@ class PackedForward(PaddedForward):
         super().__init__(network, padding_id)
         network.set_attn_implementation(PACKED_ATTENTION)
         self.layout = Runs if network.device.type == "cpu" else Buckets
+        if uses_onednn(network.device):
+            _prepare_linear_layers(network)
 
     def offsets(self, lengths: np.ndarray) -> np.ndarray:
         return np.cumsum(lengths) - lengths
@@ -99,6 +103,15 @@ def first_position(network: Any) -> int:
     table = getattr(getattr(network, "embeddings", None), "position_embeddings", None)
     padding = getattr(table, "padding_idx", None)
     return 0 if padding is None else padding + 1
+
+
+def _prepare_linear_layers(module: torch.nn.Module) -> None:
+    for name, child in module.named_children():
+        if isinstance(child, torch.nn.Linear | Conv1D):  # GPT-2's Conv1D is a linear layer, transposed
+            weights = child.weight.T.contiguous() if isinstance(child, Conv1D) else child.weight
+            setattr(module, name, PreparedLinear(weights, child.bias))
+        else:
+            _prepare_linear_layers(child)
 
 
 def _read_hidden_states(network: Any, layers: Sequence[int], sink: LayerSink, **inputs: Any) -> None:

@@ -10,7 +10,6 @@ import transformers
 from huggingface_hub import hf_hub_download
 from huggingface_hub.utils import logging as hub_logging
 
-from bertql.encoder.devices import choose_device  # noqa: F401
 from bertql.errors import BertqlError
 from bertql.models import ModelInfo, ModelName, folder_revision
 

@@ -2,14 +2,17 @@
 
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import torch
+from torch.nn.functional import linear
 
 from bertql.encoder.devices import choose_device
 from bertql.ingest.build import Builder, Survey
 from bertql.ingest.shards import saved
+from bertql.products import PreparedLinear, uses_onednn
 
 _SHARE_OF_PEAK = 0.8
 _SAMPLE_CONTEXTS = 2000
@@ -48,9 +51,10 @@ def estimate(builder: Builder, survey: Survey, shards: Path, wanted_device: str 
 def peak_flops(width: int, device: torch.device) -> float:
     """The best rate of a transformer's largest product, in floating-point operations a second."""
     rows, weights = torch.ones(2048, width, device=device), torch.ones(4 * width, width, device=device)
+    layer = PreparedLinear(weights, None) if uses_onednn(device) else partial(linear, weight=weights)
     seconds = []
     for _ in range(8):
         started = time.perf_counter()
-        float((rows @ weights.T)[0, 0])  # reading a value waits for the device
+        float(layer(rows)[0, 0])  # reading a value waits for the device
         seconds.append(time.perf_counter() - started)
     return 2 * rows.numel() * len(weights) / min(seconds)

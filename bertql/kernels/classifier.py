@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from bertql.products import product
+
 _LOGITS_AT_ONCE = 1 << 22
 
 
@@ -15,7 +17,7 @@ class Classifier:
     bias: Tensor
 
     def logits(self, vectors: Tensor) -> Tensor:
-        return torch.addmm(self.bias, vectors, self.weights.T)
+        return product(vectors, self.weights.T, self.bias)
 
     @property
     def batch_rows(self) -> int:
@@ -31,11 +33,17 @@ def accuracy_and_loss(classifier: Classifier, batches: Iterable[tuple[Tensor, Te
         own, best = logits.gather(1, labels[:, None]), logits.amax(dim=1, keepdim=True)
         candidates = (own >= best)[:, 0]  # argmax is slow, and only these rows can be right
         right.append((logits[candidates].argmax(dim=1) == labels[candidates]).sum())
-        loss.append((exp_below(logits, best).sum(dim=1, keepdim=True).log() + best - own).sum())
+        loss.append((_exp_below(logits, best).sum(dim=1, keepdim=True).log() + best - own).sum())
         rows += len(labels)
     return int(torch.stack(right).sum()) / rows, float(torch.stack(loss).cpu().double().sum()) / rows
 
 
-def exp_below(logits: Tensor, best: Tensor) -> Tensor:
+def softmax_errors(logits: Tensor, own: Tensor) -> Tensor:
+    """The cross-entropy's gradient by the logits, in place. `own` is a column with each row's class."""
+    shares = _exp_below(logits, logits.amax(dim=1, keepdim=True))
+    return shares.div_(shares.sum(dim=1, keepdim=True)).scatter_add_(1, own, torch.full_like(logits[:, :1], -1))
+
+
+def _exp_below(logits: Tensor, best: Tensor) -> Tensor:
     """exp(logits - best), in place. The floor changes no float32 sum, and keeps out slow subnormal numbers."""
     return logits.sub_(best).clamp_(min=-50).exp_()

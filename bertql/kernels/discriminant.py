@@ -8,10 +8,11 @@ from torch import Tensor
 
 from bertql.kernels.classifier import Classifier
 from bertql.kernels.features import Features
+from bertql.products import product
 
 _WHITENING_FLOOR = 1e-3  # of the mean variance, so that empty directions are not blown up
 _COVARIANCE_RIDGE = 0.05
-_ROWS_AT_ONCE = 8192
+_ROWS_AT_ONCE = 1024
 
 
 def whitening(features: Features) -> tuple[Tensor, Tensor, Tensor]:
@@ -22,7 +23,7 @@ def whitening(features: Features) -> tuple[Tensor, Tensor, Tensor]:
     for vectors, _ in features.batches(np.zeros(len(features), np.int8), _ROWS_AT_ONCE):
         vectors = vectors - origin
         total += vectors.sum(dim=0).cpu()
-        squares += (vectors.T @ vectors).cpu()
+        squares += product(vectors.T, vectors).cpu()
     offset = total / len(features)
     variances, axes = torch.linalg.eigh(squares / len(features) - torch.outer(offset, offset))
     variances = variances.clamp(min=0)
@@ -65,20 +66,21 @@ class Discriminants:
         self.rows = counts.sum().clamp(min=1)
         self.centred = None if descriptions is None else descriptions - counts @ descriptions / self.rows
         if self.centred is not None:
-            self.gram, self.products = (self.centred * counts[:, None]).T @ self.centred, self.centred.T @ sums
+            across = self.centred.T.contiguous()
+            self.gram, self.products = product(across * counts, self.centred), product(across, sums)
 
     def fit(self, shrinkage: float) -> Discriminant:
         eye = torch.eye(len(self.covariance), device=self.counts.device)
         if self.centred is None:
             means = self.sums / (self.counts[:, None] + shrinkage)
-            crossed, spread = self.sums.T @ means, (means * self.counts[:, None]).T @ means
+            crossed, spread = product(self.sums.T, means), product(means.T * self.counts, means)
         else:
             ridge = shrinkage * (self.gram.trace() / self.rows).clamp(min=1e-9)
             regression = torch.linalg.solve(self.gram + ridge * eye, self.products)
-            means = self.centred @ regression
-            crossed, spread = self.products.T @ regression, regression.T @ self.gram @ regression
+            means, crossed = product(self.centred, regression), product(self.products.T, regression)
+            spread = product(regression.T, product(self.gram, regression))
         within = self.covariance + (spread - crossed - crossed.T) / self.rows + _COVARIANCE_RIDGE * eye
-        directions = means @ torch.linalg.inv(within)
+        directions = product(means, torch.linalg.inv(within))
         # Shrinking shortens every direction. On one scale, the same first guess at the scales suits them all.
         strength = (torch.linalg.vecdot(directions, self.sums).sum() / self.rows).clamp(min=1e-6)
         claimed = torch.linalg.vecdot(directions, means)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, linear
 
-from bertql.kernels.classifier import Classifier
+from bertql.kernels.classifier import Classifier, softmax_errors
 from bertql.kernels.features import Features
+from bertql.products import product
 
 LEARNING_RATE = 0.001
 BATCH_ROWS = 512
@@ -26,17 +26,18 @@ def experiment(
     elif name == "identity":
         start = torch.eye(width) + IDENTITY_NOISE * torch.randn(width, width, generator=generator)
     else:
-        start = output.clone()
-    weights = start.to(features.device).requires_grad_()
-    bias = torch.zeros(len(weights), device=features.device, requires_grad=True)
+        start = output
+    weights = start.T.clone(memory_format=torch.contiguous_format).to(
+        features.device
+    )  # this way round, no step transposes the errors
+    bias = torch.zeros(len(start), device=features.device)
     optimizer = torch.optim.AdamW([weights, bias], lr=LEARNING_RATE, fused=True)
     rng = np.random.default_rng(seed)
     for _ in range(epochs):
         for vectors, targets in features.batches(labels, BATCH_ROWS, rng):
-            with torch.enable_grad():
-                mapped = linear(vectors, weights, bias)
-                cross_entropy(mapped if frozen is None else linear(mapped, frozen), targets).backward()
+            mapped = product(vectors, weights, bias)
+            errors = softmax_errors(mapped if frozen is None else product(mapped, frozen.T), targets[:, None])
+            errors = errors if frozen is None else product(errors, frozen)
+            weights.grad, bias.grad = product(vectors.T / len(vectors), errors), errors.mean(dim=0)
             optimizer.step()
-            optimizer.zero_grad()
-        trained = Classifier(weights.detach(), bias.detach())
-        yield trained if frozen is None else Classifier(frozen @ trained.weights, frozen @ trained.bias)
+        yield Classifier(weights.T, bias) if frozen is None else Classifier(product(frozen, weights.T), frozen @ bias)

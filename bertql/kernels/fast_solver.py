@@ -14,6 +14,7 @@ from bertql.kernels.classifier import Classifier
 from bertql.kernels.discriminant import Discriminants, class_sums, whitening
 from bertql.kernels.features import NO_LABEL, Features
 from bertql.kernels.sampled_softmax import SampledSoftmax, Validation
+from bertql.products import product
 
 FIRST_SHRINKAGE = 25.0
 SHRINKAGE_STEP = 8.0
@@ -26,7 +27,7 @@ class FastSolver:
     def __init__(self, features: Features, held: np.ndarray, seed: int) -> None:
         self.seed = seed
         self.mean, self.axes, self.covariance = whitening(features)
-        self.white = features.mapped(lambda vectors: (vectors - self.mean) @ self.axes)
+        self.white = features.mapped(lambda vectors: product(vectors - self.mean, self.axes))
         self.held = held
         self.held_rows = np.flatnonzero(held)
         self.held_vectors = self.white.take(self.held_rows)
@@ -54,7 +55,7 @@ class FastSolver:
                 return
 
     def _unwhitened(self, classifier: Classifier) -> Classifier:
-        weights = classifier.weights @ self.axes.T
+        weights = product(classifier.weights, self.axes.T)
         return Classifier(weights, classifier.bias - weights @ self.mean)
 
 

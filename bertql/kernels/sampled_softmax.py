@@ -4,9 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bertql.kernels.classifier import Classifier, exp_below
+from bertql.kernels.classifier import Classifier, softmax_errors
 from bertql.kernels.discriminant import Discriminant
 from bertql.kernels.features import Features
+from bertql.products import product
 
 BATCH_ROWS = 256
 DRAWN_CLASSES = 128  # in a batch, beside its own labels
@@ -40,12 +41,11 @@ class SampledSoftmax:
         included = torch.rand(len(bias), generator=self.generator, device=bias.device) < self.drawn
         chosen = included.index_fill_(0, targets, True).nonzero()[:, 0]
         own = torch.searchsorted(chosen, targets)[:, None]
-        logits = torch.addmm(bias[chosen] + self.log_weights[chosen], vectors, weights.index_select(0, chosen).T)
+        logits = product(vectors, weights.index_select(0, chosen).T, bias[chosen] + self.log_weights[chosen])
         logits.scatter_add_(1, own, -self.log_weights[targets, None])  # a row's own class is always there
-        errors = exp_below(logits, logits.amax(dim=1, keepdim=True))
-        errors.div_(errors.sum(dim=1, keepdim=True)).scatter_add_(1, own, torch.full_like(logits[:, :1], -1))
+        errors = softmax_errors(logits, own)
 
-        gradient, bias_gradient = errors.T @ vectors, errors.sum(dim=0)
+        gradient, bias_gradient = product(errors.T, vectors), errors.sum(dim=0)
         self.squares.index_add_(0, chosen, torch.linalg.vector_norm(gradient, dim=1).square() / gradient.shape[1])
         self.bias_squares.index_add_(0, chosen, bias_gradient.square())
         weights.index_add_(0, chosen, gradient.mul_(-LEARNING_RATE * self.squares[chosen, None].rsqrt()))
@@ -91,7 +91,7 @@ class Validation:
 
     def _products(self, weights: Tensor, rows: slice) -> tuple[Tensor, Tensor]:
         vectors, labels = self.vectors[rows], self.labels[rows]
-        return torch.linalg.vecdot(vectors, weights[labels]), vectors @ weights[self.rivals].T
+        return torch.linalg.vecdot(vectors, weights[labels]), product(vectors, weights[self.rivals].T)
 
     def _loss(self, own: Tensor, rivals: Tensor, bias: Tensor, rows: slice) -> Tensor:
         labels = self.labels[rows]

@@ -83,7 +83,8 @@ def test_the_model_stops_after_the_last_layer_wanted(folder_of, family):
 
 
 @pytest.mark.parametrize("family", [family for family in FAMILIES if family.removesuffix("-cased") in PACKED_FAMILIES])
-def test_a_gpus_attention_equals_a_plain_pass_and_float16_comes_close(folder_of, family):
+def test_a_gpus_attention_equals_a_plain_pass_and_float16_comes_close(folder_of, family, monkeypatch):
+    monkeypatch.setattr("bertql.products.PREFERS_ONEDNN", False)  # as on a GPU
     encoder, _ = load(folder_of(family))
     encoder._forward.layout = Buckets
     texts = [*SHORT, LONG]
@@ -95,6 +96,7 @@ def test_a_gpus_attention_equals_a_plain_pass_and_float16_comes_close(folder_of,
 
 
 def test_float16_is_used_only_where_it_is_fast_and_agrees_with_float32(folder_of, monkeypatch):
+    monkeypatch.setattr("bertql.products.PREFERS_ONEDNN", False)  # as on a GPU
     encoder, network = load(folder_of("bert-cased"))
     assert not encoder.may_use_float16(LAYERS)
     monkeypatch.setattr("bertql.encoder.encoder.FLOAT16_DEVICES", ("cpu",))

@@ -11,6 +11,7 @@ from bertql.models import ModelInfo, ModelName
 
 
 def test_float16_arithmetic_is_for_float16_stores_alone(c, lines, monkeypatch):
+    monkeypatch.setattr("bertql.products.PREFERS_ONEDNN", False)  # as on a GPU
     c.ingest(lines[:5], "CONTEXT LINES PRECISION float32", "exact")
     monkeypatch.setattr("bertql.encoder.encoder.FLOAT16_DEVICES", ("cpu", "cuda"))
     c.ingest(lines[:5], "CONTEXT LINES PRECISION float32", "wide")

@@ -1,0 +1,37 @@
+"""Float32 matrix products in torch, without gradients, by the faster of its two CPU libraries.
+
+torch multiplies with MKL, which leaves AVX-512 unused on AMD's processors. oneDNN, which it also ships, uses it on all.
+"""
+
+import torch
+from torch import Tensor
+
+PREFERS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+_USUAL_ROWS = 1024
+
+
+def uses_onednn(device: torch.device) -> bool:
+    return PREFERS_ONEDNN and device.type == "cpu"
+
+
+def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    """left @ right + bias. Of the two, only `right` is transposed for free."""
+    if uses_onednn(left.device) and left.numel() and right.numel():
+        return _by_onednn(left, right.T, bias)
+    return torch.nn.functional.linear(left, right.T, bias)
+
+
+class PreparedLinear(torch.nn.Module):
+    """A linear layer for oneDNN, with its weights laid out once, in the order that they will be read."""
+
+    def __init__(self, weights: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self._weights = torch.ops.mkldnn._reorder_linear_weight(weights.detach(), _USUAL_ROWS)
+        self._bias = None if bias is None else bias.detach()
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return _by_onednn(rows, self._weights, self._bias)
+
+
+def _by_onednn(rows: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(rows, weights, bias, "none", [], "")
