@@ -7,7 +7,7 @@ demo: .venv/.installed
 	@$(BIN)/bertql --demo --echo -f stores/tour.bql
 
 test: .venv/.installed
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 check: .venv/.installed
 	$(BIN)/ruff check .
@@ -15,10 +15,11 @@ check: .venv/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# TEXT is a corpus with a sentence a line, and WORDS one with at least 50,000 distinct words.
+# docs/performance.md describes the four corpora. ONLY names some of the benchmarks.
 bench: .venv/.installed
 	$(BIN)/pip install -q -c constraints.txt -e '.[benchmark]'
-	$(BIN)/python -m benchmarks --text '$(TEXT)' --words '$(WORDS)'
+	$(BIN)/python -m benchmarks --text '$(TEXT)' --words '$(WORDS)' --articles '$(ARTICLES)' --brown '$(BROWN)' \
+		$(if $(ONLY),--only $(ONLY))
 
 .venv/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bertql needs Python 3.11 or later: make PYTHON=python3.11")'

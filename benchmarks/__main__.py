@@ -4,16 +4,26 @@ import platform
 from importlib import import_module
 from pathlib import Path
 
-BENCHMARKS = ("ingest", "startup", "match", "confusions", "memory")
+BENCHMARKS = (
+    *("ingest", "gpu", "first_pass", "memory", "confusions", "importing"),
+    *("startup", "nearest", "retrieve", "million", "verbs"),
+    *("probes", "probe_memory"),
+)
+INPUTS = {
+    "text": "a corpus with a sentence a line, of 30,000 words or more, in Norwegian",
+    "words": "a corpus in the same language, with 50,000 distinct words or more",
+    "articles": "English articles, with 160,000 word pieces or more",
+    "brown": "another English corpus, with 80,000 word pieces or more",
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
-parser.add_argument("--text", required=True, help="a corpus with a sentence a line, of 30,000 words or more")
-parser.add_argument("--words", required=True, help="a corpus in the same language, with 50,000 distinct words or more")
+for name, description in INPUTS.items():
+    parser.add_argument(f"--{name}", required=True, help=description)
 parser.add_argument("--store", type=Path, default=Path("stores/benchmark"), help="kept between runs")
 parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=BENCHMARKS)
 inputs = parser.parse_args()
-if not (inputs.text and inputs.words):
-    parser.error("give both corpora, as in: make bench TEXT=news.txt WORDS='reviews/*.jsonl'")
+if missing := [name.upper() for name in INPUTS if not getattr(inputs, name)]:
+    parser.error(f"make bench needs {', '.join(missing)}: docs/performance.md says what they are")
 
 print(f"{platform.machine()}, {os.cpu_count()} cores")
 for name in inputs.only:

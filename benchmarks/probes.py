@@ -31,7 +31,8 @@ def unsaved(db, store, query):
 
 
 def run(inputs):
-    with bertql.connect(inputs.store, device="cpu", quiet=True) as db:
+    store = inputs.store.with_name(f"{inputs.store.name}-probes")
+    with bertql.connect(store, device="cpu", quiet=True) as db:
         db.query("USE MODEL $model", model=MODEL)
         print("corpus, layer, offset: fast | identity, xavier, softmax | fast's lead; seconds for fast and xavier")
         corpora = (("corpus", inputs.articles, 160_000, TUNED_CELLS), ("brown", inputs.brown, 80_000, OTHER_CELLS))
@@ -43,7 +44,7 @@ def run(inputs):
                     solver: PROBE.format(name=name, layer=layer, offset=offset, solver=solver)
                     for solver in ("fast", "identity", "xavier", "softmax")
                 }
-                (seconds, fast), (slow_seconds, _) = (unsaved(db, inputs.store, query[s]) for s in ("fast", "xavier"))
+                (seconds, fast), (slow_seconds, _) = (unsaved(db, store, query[s]) for s in ("fast", "xavier"))
                 others = [db.query(query[solver])[0]["accuracy"] for solver in ("identity", "xavier", "softmax")]
                 print(
                     f"{name}, {layer}, {offset:+}: {fast['accuracy']:.3f} |",

@@ -12,7 +12,6 @@ import numpy as np
 import bertql
 from benchmarks.common import alone, large_store, matrix, timed
 
-SOURCES = 12_000
 CUTOFFS = (1, 3, 10)
 
 
@@ -47,11 +46,6 @@ def by_faiss(path):
 
 def run(inputs, layers="ALL"):
     with large_store(inputs) as db, tempfile.TemporaryDirectory() as folder:
-        db.query(
-            """SELECT word || 's' AS source, word AS target FROM words.words ORDER BY id LIMIT $size INTO pairs;
-               ISOLATE suffixed FROM (SELECT source AS word FROM pairs ORDER BY word)""",
-            size=SOURCES,
-        )
         (seconds, rows), peak = alone(ours, inputs.store, layers)
         faiss_seconds, faiss_peak, path = 0, 0, Path(folder, "layer.npz")
         for layer in sorted({row["layer"] for row in rows}):

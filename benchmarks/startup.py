@@ -1,17 +1,27 @@
-"""A one-shot query from the command line, beside the import that it cannot avoid."""
+"""A one-shot query from the command line, beside the import that it cannot avoid, and the wait for the prompt."""
 
 import subprocess
 import sys
+import time
 from functools import partial
-from pathlib import Path
+from statistics import median
 
 from benchmarks.common import large_store, race
+from benchmarks.repl import BERTQL, repl
+
+ROUNDS = 11
+
+
+def until_prompt(store):
+    started = time.perf_counter()
+    with repl(store):
+        return time.perf_counter() - started
 
 
 def run(inputs):
     with large_store(inputs) as db:
         word = db.words("words")[100]
-    bertql = [Path(sys.executable).with_name("bertql"), "--set", f"word={word}"]
+    bertql = [BERTQL, "--set", f"word={word}"]
     commands = {
         "import lancedb": [sys.executable, "-c", "import lancedb"],
         "NEAREST in 50,000 words": [*bertql, inputs.store, "-c", "NEAREST words TO words:$word LAYER 7"],
@@ -21,6 +31,7 @@ def run(inputs):
         name: partial(subprocess.run, command, check=True, capture_output=True) for name, command in commands.items()
     }
     race(runs, rounds=1)  # builds the demo if need be, and warms the disk cache
-    results = race(runs, rounds=11)
+    results = race(runs, rounds=ROUNDS)
     for name, (seconds, _) in results.items():
         print(f"{name}: {seconds:.2f} s ({seconds - results['import lancedb'][0]:+.2f})")
+    print(f"The REPL's prompt: {median(until_prompt(inputs.store) for _ in range(ROUNDS)):.2f} s")
