@@ -40,9 +40,9 @@ def forking_context():
 class Child:
     """Runs a script when told to `go`, after `prepare()`. Its `result` is how it ended, and what it said."""
 
-    def __init__(self, store, script, prepare=None, **parameters):
+    def __init__(self, store, script, prepare=None, cluster=None, **parameters):
         self._pipe, theirs = multiprocessing.Pipe()
-        arguments = (theirs, store, script, prepare, parameters)
+        arguments = (theirs, store, script, prepare, cluster, parameters)
         self.process = forking_context().Process(target=_run, args=arguments, daemon=True)
         self.process.start()
         theirs.close()
@@ -67,7 +67,7 @@ class Child:
         return self._pipe.recv()
 
 
-def _run(pipe, store, script, prepare, parameters):
+def _run(pipe, store, script, prepare, cluster, parameters):
     said = []
     Reporter.say = lambda _, message: said.append(message)
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -77,7 +77,7 @@ def _run(pipe, store, script, prepare, parameters):
     try:
         try:
             pipe.recv()
-            with bertql.connect(store, device="cpu") as db:
+            with bertql.connect(store, device="cpu", cluster=cluster) as db:
                 db.query(script, **parameters)
             ending = "done"
         finally:
@@ -147,8 +147,20 @@ def tokens_checkpointed(store):
 
 
 def leftovers(db):
+    """The folders that are not published, and the tables that hold files which none of their rows is in."""
     published = {table for collection in db.collections() for table in collection.tables.values()}
-    return [path.name for path in (*db.path.glob("*.lance"), *db.path.glob("builds/*")) if path.stem not in published]
+    folders = [path for pattern in ("*.lance", "builds/*", "probes/*") for path in db.path.glob(pattern)]
+    return [path.name for path in folders if path.stem not in published or _has_unused_files(db, path.stem)]
+
+
+def _has_unused_files(db, table):
+    fragments = lancedb.connect(db.path).open_table(table).stats()["fragment_stats"]["num_fragments"]
+    return len(list(db.path.glob(f"{table}.lance/data/*"))) > fragments
+
+
+def with_a_long_line(lines):
+    """It takes several windows and batches, so a build can stop in the middle of a context."""
+    return "\n".join([*lines[:3], " ".join(lines[3:18]), *lines[18:]])
 
 
 def limit_file_size(size, turns=None):
@@ -162,10 +174,30 @@ def limit_file_size(size, turns=None):
     limit() if turns is None else after_turns(turns, limit)
 
 
+def fill_the_disk_while_resuming():
+    from bertql.ingest.checkpoint import Checkpoint
+
+    def resume(*arguments, original=Checkpoint.__init__):
+        limit_file_size(0)
+        original(*arguments)
+
+    in_small_steps()
+    Checkpoint.__init__ = resume
+
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def die_after_turns(turns):
+    in_small_steps()
+    after_turns(turns, die)
+
+
 def die_while_removing_tables():
     def remove(path, original=shutil.rmtree, **options):
         if path.suffix == ".lance":
-            os.kill(os.getpid(), signal.SIGKILL)
+            die()
         original(path, **options)
 
     shutil.rmtree = remove
@@ -180,7 +212,7 @@ def die_after_saving_sums():
     def save(self, original=Sums.save):
         saved.append(original(self))
         if len(saved) == 2:
-            os.kill(os.getpid(), signal.SIGKILL)
+            die()
         return saved[-1]
 
     Sums.save = save

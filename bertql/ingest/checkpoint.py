@@ -22,6 +22,7 @@ class _Record:
     needed: list[int]
     done: list[int]
     tokens_version: int
+    tokens_files: dict[str, int]
     counts: dict[str, int] = field(default_factory=lambda: {"tokens": 0, "unknown": 0, "without_pieces": 0})
     sums: list[str] = field(default_factory=list)
     spooled: list[tuple[int, str]] = field(default_factory=list)  # in corpus order
@@ -38,11 +39,11 @@ class Checkpoint:
         self._appended: list[str] = []
         try:
             self._record, self._table = self._read(needed), Table(database, table_name)
-            self._table.roll_back(self._record.tokens_version)
+            self._table.roll_back(self._record.tokens_version, self._record.tokens_files)
         except (FileNotFoundError, ValueError, TypeError, UnreadableTable):  # absent or damaged: start over
             self._path.unlink(missing_ok=True)
             self._table = database.create(table_name, self._schema)
-            self._record = _Record(needed, [0] * len(needed), self._table.version)
+            self._record = _Record(needed, [0] * len(needed), self._table.version, {})
         self._record.tokens_version = self._table.version
         self._remove_unlisted()
 
@@ -81,7 +82,7 @@ class Checkpoint:
     def save(self, sums: str | None = None, replaced: Sequence[str] = ()) -> None:
         """`sums` holds the turns counted since the last save, and all that the `replaced` files hold."""
         self._flush()
-        self._record.tokens_version = self._table.version
+        self._record.tokens_version, self._record.tokens_files = self._table.version, self._table.data_files()
         self._record.sums = [name for name in (*self._record.sums, sums) if name and name not in replaced]
         with replacing(self._path) as draft:
             draft.write_text(json.dumps(vars(self._record)), encoding="utf-8")

@@ -35,7 +35,7 @@ def connected(cluster: Any) -> Iterator["Client"]:
     try:
         from distributed import Client
     except ImportError as error:
-        hint = "Install it here and on the workers: pip install 'bertql[cluster]'"
+        hint = "Install it here and on the workers. In bertql's source folder: pip install '.[cluster]'"
         raise BertqlError("a cluster needs Dask, which is not installed", hint) from error
     with ExitStack() as stack:
         try:
@@ -93,8 +93,9 @@ class Dealer:
         todo = [(shard, done) for shard, done in self._checkpoint.todo.items() if shard not in taken]
         sums = [name for name in self._checkpoint.sums if all(name not in assignment.sums for assignment in held)]
         # Without workers one turn waits at the scheduler, which is what makes an adaptive cluster start one.
-        idle = [worker for worker in workers or [None] if all(assignment.worker != worker for assignment in held)]
-        idle = idle[: min(len(todo), max(0, max(1, len(workers)) - len(held)))]
+        places: list[str | None] = [*workers] or [None]
+        idle = [worker for worker in places if all(assignment.worker != worker for assignment in held)]
+        idle = idle[: min(len(todo), max(0, len(places) - len(held)))]
         for place, worker in enumerate(idle):
             assignment = _Assignment(worker, dict(todo[place :: len(idle)]), sums[place : place + 1])
             placement = {"workers": [worker], "allow_other_workers": True} if worker else {}

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -12,11 +11,11 @@ from bertql.store.store import Store
 
 
 class FinishedProbes:
-    """Filed under the tokens table that they were trained on, and removed once it is gone."""
+    """Filed under the tokens table that they were trained on, and removed with it."""
 
     def __init__(self, store: Store, table: str) -> None:
         self._store = store
-        self._folder = store.path / "probes" / table
+        self._folder = store.probes / table
 
     def get(self, key: Sequence[Any]) -> Any:
         try:
@@ -27,13 +26,9 @@ class FinishedProbes:
     def put(self, key: Sequence[Any], scores: Any) -> None:
         if self._store.read_only:
             return
-        tables = {table for collection in self._store.catalog().collections for table in collection.tables.values()}
-        with suppress(OSError):  # a store that cannot be written to still gives the answer
-            for folder in self._folder.parent.glob("*"):
-                if folder.name not in tables:
-                    shutil.rmtree(folder)
-            with replacing(self._folder / _name(key)) as draft:
-                draft.write_text(json.dumps(scores), encoding="utf-8")
+        # A store that cannot be written to still gives the answer.
+        with suppress(OSError), replacing(self._folder / _name(key)) as draft:
+            draft.write_text(json.dumps(scores), encoding="utf-8")
 
 
 def _name(key: Sequence[Any]) -> str:

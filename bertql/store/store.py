@@ -26,6 +26,7 @@ class Store:
 
     def __init__(self, path: Path, read_only: bool = False) -> None:
         self.path = path
+        self.probes = path / "probes"
         self.read_only = read_only
         self._parsed = (b"", Catalog())
         self.catalog()
@@ -73,9 +74,7 @@ class Store:
             try:
                 yield
             finally:
-                if not (self.path / CATALOG_FILE).exists():
-                    hint = "Run the statement on the store where it is now. A build resumes from its last checkpoint."
-                    raise BertqlError(f"the store {self.path} was moved or deleted while it was being written", hint)
+                self._require_in_place()
                 self._tidy(slot)
 
     def workspace(self, slot: str) -> Path:
@@ -83,9 +82,13 @@ class Store:
         return self.path / "builds" / slot
 
     def publish(self, collection: Collection, aliases: dict[str, ModelName]) -> None:
+        self._require_in_place()
         self._change_catalog(lambda catalog: catalog.with_collection(collection, aliases))
 
     def withdraw(self, slot: str) -> None:
+        self.discard_attempts(slot, sparing=[])  # first, since it writes nothing and so works on a full disk
+        if all(collection.slot != slot for collection in self.catalog().collections):
+            return
         # If this process is killed before the tables are gone, the folder tells the next DROP that there is work left.
         (marker := self.workspace(slot) / "dropping").mkdir(parents=True, exist_ok=True)
         self._change_catalog(
@@ -94,10 +97,10 @@ class Store:
         self.discard_attempts(slot, sparing=[marker])
 
     def unpublished(self, slot: str) -> list[Path]:
-        """The folders of a slot's tables that the catalog does not list, and then those of its attempts."""
+        """The folders of a slot's tables that the catalog does not list, of their probes, and then of its attempts."""
         published = self._published_tables()
-        tables = [table for table in self.path.glob(f"{slot}_*.lance") if table.stem not in published]
-        return [*tables, *self.workspace(slot).glob("*/")]
+        folders = [*self.path.glob(f"{slot}_*.lance"), *self.probes.glob(f"{slot}_*")]
+        return [*(folder for folder in folders if folder.stem not in published), *self.workspace(slot).glob("*/")]
 
     def discard_attempts(self, slot: str, sparing: Sequence[Path]) -> None:
         """Remove all that is unpublished, except these folders of the workspace and their tables."""
@@ -161,6 +164,11 @@ class Store:
         self.discard_attempts(slot, sparing=resumable)
         if not resumable:
             shutil.rmtree(self.workspace(slot), ignore_errors=True)
+
+    def _require_in_place(self) -> None:
+        if not (self.path / CATALOG_FILE).exists():
+            hint = "Run the statement on the store where it is now. A build resumes from its last checkpoint."
+            raise BertqlError(f"the store {self.path} was moved or deleted while it was being written", hint)
 
     def _require_unused(self) -> None:
         if self.path.is_file():

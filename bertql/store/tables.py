@@ -37,9 +37,10 @@ def with_vectors(rows: pa.Table, layers: Sequence[int], vectors: np.ndarray) -> 
 class Table:
     def __init__(self, database: "Database", name: str) -> None:
         self.name = name
+        self._folder = database.path / f"{name}.lance"
         with self._reading():
             self._table = database.connection.open_table(name)
-        self.indexes = Indexes(self._table, database.path / f"{name}.lance", self._reading)
+        self.indexes = Indexes(self._table, self._folder, self._reading)
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -111,9 +112,19 @@ class Table:
     def append(self, rows: pa.Table) -> None:
         self._table.add(rows, write_parallelism=1)  # parallel writers would reorder the rows
 
-    def roll_back(self, version: int) -> None:
+    def data_files(self) -> dict[str, int]:
+        """Their names and sizes."""
+        return {path.name: path.stat().st_size for path in self._folder.glob("data/*")}
+
+    def roll_back(self, version: int, data_files: dict[str, int]) -> None:
+        """Go back to when the table had this version and these files. LanceDB would keep the later ones for good."""
         with self._reading():
-            self._table.restore(version)
+            self._table.checkout(version)
+            if not data_files.items() <= (present := self.data_files()).items():
+                raise ValueError("a file of it is gone or cut short")
+        for name in present.keys() - data_files.keys():
+            (self._folder / "data" / name).unlink()
+        self._table.restore()  # this writes, and a full disk must not be taken for damage
 
     def _stored_rows(self, column: str, ascending: np.ndarray) -> Iterator[np.ndarray]:
         if not len(ascending):

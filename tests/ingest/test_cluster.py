@@ -10,14 +10,18 @@ from unittest.mock import patch as patched
 import dask
 import pytest
 from building import (
+    Child,
+    after_turns,
     assert_same,
     contents,
     die_after_saving_sums,
+    die_after_turns,
     forking_context,
     in_small_steps,
     leftovers,
     stop_after,
     tokens_checkpointed,
+    with_a_long_line,
 )
 from click.testing import CliRunner
 from distributed import Client, LocalCluster
@@ -62,7 +66,7 @@ def client():
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory, tiny_model):
     text = tmp_path_factory.mktemp("text") / "c.txt"
-    text.write_text("\n".join(["the ωω \x01", *demo_lines("en")[:59]]), encoding="utf-8")
+    text.write_text(with_a_long_line(["the ωω \x01", *demo_lines("en")[:59]]), encoding="utf-8")
     return {"model": tiny_model(), "text": str(text)}
 
 
@@ -120,16 +124,28 @@ def test_an_interrupted_build_resumes_on_a_cluster_or_here(client, build, tmp_pa
     assert "resuming at" in capsys.readouterr().err
 
 
-def test_a_build_waits_for_its_first_worker_and_says_so(inputs, local, tmp_path, monkeypatch):
-    with loopback_cluster(0) as cluster:
+def test_a_build_whose_own_process_was_killed_resumes_on_the_same_workers(client, build, inputs, tmp_path, capsys):
+    victim = Child(tmp_path / "store", BUILD, partial(die_after_turns, 3), client.scheduler.address, **inputs)
+    assert victim.go().result()[0] == "killed"
+    build(client)
+    assert "resuming at" in capsys.readouterr().err
+
+
+def test_a_build_waits_for_its_first_worker_and_resumes_after_its_scheduler_has_gone(
+    build, tmp_path, monkeypatch, capsys
+):
+    with loopback_cluster(0) as cluster, monkeypatch.context() as patch:
 
         def say(_reporter, message):
             if message == f"the cluster at {cluster.scheduler_address} has no workers: waiting for one":
                 cluster.scale(1)
 
-        monkeypatch.setattr(Reporter, "say", say)
-        bertql.connect(tmp_path, device="cpu", cluster=cluster).query(BUILD, **inputs)
-    assert_same(contents(tmp_path, "c"), local)
+        patch.setattr(Reporter, "say", say)
+        after_turns(1, cluster.close, patch)
+        with pytest.raises(BertqlError, match=r"the cluster failed(.|\n)*same statement resumes"):
+            build(cluster.scheduler_address)
+    build(None)
+    assert "resuming at" in capsys.readouterr().err
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
@@ -155,7 +171,7 @@ def test_an_unreachable_scheduler_is_reported_before_any_work(inputs, tmp_path, 
 
 def test_the_missing_extra_is_named(inputs, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(BertqlError, match=r"pip install 'bertql\[cluster\]'"):
+    with pytest.raises(BertqlError, match=r"pip install '\.\[cluster\]'"):
         bertql.connect(tmp_path, cluster="unused").query(BUILD, **inputs)
 
 

@@ -1,9 +1,16 @@
 """What a build does differently on a GPU, tried without one."""
 
+from itertools import count
+from threading import Barrier
+
 import numpy as np
 import torch
+from building import PATIENCE
 from plain_forward import assert_close
 
+from bertql.encoder.encoder import Encoder
+from bertql.encoder.pieces import PieceSplitter
+from bertql.ingest.checkpoint import Checkpoint
 from bertql.ingest.options import BuildOptions
 from bertql.ingest.plan import Plan
 from bertql.ingest.sums import Sums
@@ -28,3 +35,26 @@ def test_sums_stay_on_the_device_and_wait_for_none_of_its_values():
     sums = Sums(plan, torch.device("meta"), [])
     sums.add(np.array([2, -1, 2, 0]), torch.empty(2, 4, 8, device="meta"))
     assert sums.averaged.tolist() == [1, 0, 2]
+
+
+def test_one_shard_is_written_and_another_tokenized_while_the_model_reads_a_third(c, lines, monkeypatch):
+    """Each of the three calls stops until the other two have begun, which on one thread they never would."""
+    together, met = Barrier(3, timeout=PATIENCE), []
+
+    def meet(owner, method, call):
+        calls, original = count(), getattr(owner, method)
+
+        def waiting(*arguments):
+            if next(calls) == call:
+                met.append(together.wait())
+            return original(*arguments)
+
+        monkeypatch.setattr(owner, method, waiting)
+
+    c.ingest(lines[:1], name="loads_the_model")
+    monkeypatch.setattr("bertql.ingest.shards.SHARD_CONTEXTS", 1)
+    meet(Checkpoint, "keep", 0)
+    meet(Encoder, "_read", 1)
+    meet(PieceSplitter, "split", 2)
+    c.ingest(lines[:3], "CONTEXT LINES PRECISION float32")
+    assert len(met) == 3

@@ -2,7 +2,9 @@
 
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from building import assert_same, contents, leftovers, stop_after
 from hypothesis import HealthCheck, Phase, given, settings
@@ -12,6 +14,8 @@ from tiny_models import save_tiny_model
 
 import bertql
 from bertql import BertqlError
+from bertql.ingest.checkpoint import Checkpoint
+from bertql.ingest.sums import Sums
 
 OPTIONS = "CONTEXT LINES PRECISION float32"
 
@@ -88,6 +92,7 @@ def test_an_interrupted_replace_keeps_the_old_collection_and_resumes(c, lines, i
         lambda store: [path.write_bytes(b"cut short") for path in store.glob("builds/*/*/*.sums")],
         lambda store: [path.unlink() for path in store.glob("builds/*/*/*.sums")],
         lambda store: shutil.rmtree(next(store.glob("*_tokens.lance"))),
+        lambda store: [path.write_bytes(b"cut short") for path in store.glob("*_tokens.lance/data/*")],
     ],
 )
 def test_a_build_whose_checkpoint_is_unusable_starts_over(c, lines, interrupt, tiny_model, damage):
@@ -112,6 +117,23 @@ def test_a_checkpoint_from_other_shards_is_not_resumed(c, lines, interrupt, tiny
     monkeypatch.setattr("bertql.ingest.shards.SHARD_CONTEXTS", 4)
     c.ingest(lines, OPTIONS)
     assert_equals_a_plain_pass(c, plain_tiny(tiny_model()))
+
+
+@pytest.mark.parametrize("batch_seconds", [7, 35])
+def test_checkpoints_are_under_a_minute_apart_and_no_closer_than_need_be(c, lines, monkeypatch, batch_seconds):
+    batches, saved_at = [], [0]
+
+    def now():
+        return batch_seconds * len(batches)
+
+    monkeypatch.setattr("bertql.encoder.encoder.CPU_BATCH_PIECES", 30)
+    monkeypatch.setattr("bertql.encoder.encoder.GPU_BATCH_PIECES", 30)
+    monkeypatch.setattr("bertql.ingest.encoding.time", SimpleNamespace(monotonic=now))
+    monkeypatch.setattr(Sums, "add", lambda *given, add=Sums.add: batches.append(add(*given)))
+    monkeypatch.setattr(Checkpoint, "save", lambda *_, **__: saved_at.append(now()))
+    c.ingest(lines, "CONTEXT LINES LAYER 0")
+    *gaps, last = np.diff([*saved_at, now()])
+    assert min(gaps) >= 30 and max(*gaps, last) < 60
 
 
 @settings(max_examples=8, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])

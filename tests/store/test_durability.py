@@ -1,12 +1,17 @@
-"""Real processes that are killed, race each other, or run out of disk. $BERTQL_KILLS raises the number of kills."""
+"""Real processes that are killed, race each other, or run out of disk.
+
+$BERTQL_KILLS is the number of times that a build gets kill -9. It gets Ctrl-C half as often.
+"""
 
 import os
 import random
+import re
 import shutil
 import signal
 import sys
 import time
 from functools import partial
+from itertools import cycle
 
 import pytest
 from building import (
@@ -14,15 +19,19 @@ from building import (
     after_turns,
     assert_same,
     contents,
+    die_after_turns,
     die_while_removing_tables,
+    fill_the_disk_while_resuming,
     in_small_steps,
     leftovers,
     limit_file_size,
     tokens_checkpointed,
+    with_a_long_line,
 )
 from tiny_models import demo_lines
 
 import bertql
+from bertql.store.store import Store
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs signals, forks and resource limits")
 
@@ -34,7 +43,7 @@ OLD = "INGEST c FROM (SELECT 'old text' AS text) REPLACE"
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory, tiny_model):
     text = tmp_path_factory.mktemp("text") / "c.txt"
-    text.write_text("\n".join(demo_lines("en")[:40]), encoding="utf-8")
+    text.write_text(with_a_long_line(demo_lines("en")[:40]), encoding="utf-8")
     return {"model": tiny_model(), "text": str(text)}
 
 
@@ -85,7 +94,7 @@ def test_a_build_survives_kills_and_ctrl_c_at_random_moments(empty_db, child, fi
         assert ending in ("done", "killed" if signals[-1] == signal.SIGKILL else "interrupted")
         found = contents(store, "c")
         is_published = found[0] != old[0]
-        print(ending, saved, tokens_checkpointed(store), is_published)
+        print(f"{ending}: checkpoint from {saved} to {tokens_checkpointed(store)} tokens, {is_published=}")
         assert_same(found, undisturbed if is_published else old)
         assert is_published or tokens_checkpointed(store) >= saved
         if ending == "done":
@@ -116,11 +125,12 @@ def test_a_reader_gets_whole_answers_while_another_process_replaces_and_drops(em
     empty_db.query(build(texts[0]))
     writer = child(";".join([build(texts[1]), build(texts[0]), "DROP COLLECTION c", build(texts[1])])).go()
     whole = [{"was", "old", "and", "dry"}, {"is", "new"}]
+    reads = cycle(['NEAREST c TO c:"cake"', "SELECT word FROM c.words JOIN c.tokens USING (word) WHERE word != 'cake'"])
     while writer.process.is_alive():
         try:
-            assert set(empty_db.query('NEAREST c TO c:"cake"')["word"]) in whole
+            assert set(empty_db.query(next(reads))["word"]) in whole
         except bertql.BertqlError as error:
-            assert "no collection" in error.message
+            assert re.search("no collection|no table|does not exist", error.message)
     assert writer.result()[0] == "done"
     assert set(empty_db.query('NEAREST c TO c:"cake"')["word"]) == whole[1]
 
@@ -145,6 +155,15 @@ def test_a_full_disk_spoils_neither_the_store_nor_the_checkpoint(empty_db, child
     assert ("resuming" in finish()) == (turns is not None)
 
 
+def test_a_disk_that_is_still_full_costs_no_checkpoint_until_drop_frees_it(empty_db, child):
+    assert child(prepare=partial(die_after_turns, 2)).go().result()[0] == "killed"
+    saved = tokens_checkpointed(empty_db.path)
+    assert child(prepare=fill_the_disk_while_resuming).go().result()[0].startswith("there is no room on the disk")
+    assert tokens_checkpointed(empty_db.path) == saved > 0
+    assert child("USE MODEL $model; DROP COLLECTION c", partial(limit_file_size, 0)).go().result()[0] == "done"
+    assert leftovers(empty_db) == []
+
+
 def test_a_full_disk_leaves_an_earlier_result_and_the_catalog_whole(empty_db, child):
     empty_db.query(f"{OLD}; SELECT 1 AS n INTO kept")
     before = {path: path.read_bytes() for path in empty_db.path.rglob("*") if path.is_file()}
@@ -161,3 +180,14 @@ def test_a_store_moved_during_a_build_resumes_where_it_is(empty_db, inputs, fini
         empty_db.query(BUILD("c"), **inputs)
     with bertql.connect(tmp_path / "moved") as moved:
         assert "resuming" in finish(moved)
+
+
+def test_a_store_moved_just_before_publishing_gets_no_twin(empty_db, tmp_path, monkeypatch):
+    def publish(store, *arguments, original=Store.publish):
+        store.path.rename(tmp_path / "moved")
+        original(store, *arguments)
+
+    monkeypatch.setattr(Store, "publish", publish)
+    with pytest.raises(bertql.BertqlError, match="was moved or deleted"):
+        empty_db.query(OLD)
+    assert not empty_db.path.exists()

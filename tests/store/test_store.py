@@ -150,6 +150,13 @@ def test_a_reader_sees_a_whole_collection_during_replace_and_drop(empty_db, monk
         query(empty_db.path, statement)
 
 
+def test_a_collections_probe_scores_are_dropped_with_it(db):
+    db.query("PROBE en OFFSET 0 LAYER 0; DROP COLLECTION no")
+    assert list(db.path.glob("probes/*/*.json"))
+    db.query("DROP COLLECTION en")
+    assert not list(db.path.glob("probes/*"))
+
+
 def test_one_name_exists_under_several_models_and_the_first_is_the_default(empty_db, tiny_model):
     empty_db.query("INGEST en FROM (SELECT 'cake' AS text)")
     empty_db.query("USE MODEL $m AS blank RANDOM; INGEST en FROM (SELECT 'pear' AS text)", m=tiny_model())
