@@ -33,6 +33,13 @@ class Analysis(ABC):
         self.scope = scope
         self.detail = "detail" in command.clauses
 
+    def expect(self, spaces: Sequence[Space]) -> None:
+        """Hear the whole sweep, and refuse it if some cell could not be done."""
+        self.spaces = spaces
+
+    def load(self) -> None:  # noqa: B027
+        """Load what EXPLAIN does without. It comes before any model's first cell, so that a failure wastes nothing."""
+
     @abstractmethod
     def items(self, space: Space) -> pa.Table:
         """The per-item rows. Columns that start with an underscore are for the summary and the chart alone."""

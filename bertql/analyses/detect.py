@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from bertql.analyses.base import Analysis, places, stacked
+from bertql.analyses.holdout import held_out, holdout_share
 from bertql.corpus.words import SPLITTERS
 from bertql.errors import BertqlError
 from bertql.figures.chart import Chart
 from bertql.kernels.geometry import unit
-from bertql.kernels.sampling import lowest
 from bertql.language.syntax import Command, Text
 from bertql.planner.operands import bind, bind_all, bind_encoded, marked_span
 from bertql.planner.scope import Scope
@@ -85,11 +85,7 @@ class Accuracy(Analysis):
     def __init__(self, command: Command, scope: Scope) -> None:
         super().__init__(command, scope)
         self.sets = _classes(bind_all(command.operands, scope))
-        share = command.value("holdout", 0.2)
-        if not 0 < share < 1:
-            raise BertqlError(
-                "HOLDOUT is a share between 0 and 1", "Write, say, HOLDOUT 0.2.", command.clauses["holdout"].span
-            )
+        share = holdout_share(command, 0.2)
         self.training: list[StoredSet] = []
         self.tests: list[StoredSet] = []
         for found in self.sets:
@@ -98,10 +94,7 @@ class Accuracy(Analysis):
                 raise BertqlError("a set needs two rows or more to hold some out", hint, found.span)
             if found.label == "all":
                 raise BertqlError("the label all is taken by the mean", "Choose another with AS.", found.span)
-            held = lowest(
-                found.shuffle_keys(scope.seed, "holdout"), min(max(1, round(share * len(found))), len(found) - 1)
-            )
-            self.tests.append(found.subset(held))
+            self.tests.append(found.subset(held_out(found.shuffle_keys(scope.seed, "holdout"), share)))
             self.training.append(found.without(self.tests[-1]))
 
     def items(self, space: Space) -> pa.Table:

@@ -1,6 +1,6 @@
 """NEAREST set TO operand"""
 
-from functools import cached_property
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from bertql.planner.approximation import require_indexes
 from bertql.planner.operands import at_least_one, bind
 from bertql.planner.scope import Scope
 from bertql.planner.search import Search
-from bertql.planner.sets import StoredSet
+from bertql.planner.sets import StoredSet, SumOf
 from bertql.planner.space import Space
 
 MAX_MATCHES = 20_000_000
@@ -31,6 +31,13 @@ class Nearest(SearchAnalysis):
         if (matches := len(self.queries) * min(self.top, len(self.target))) > MAX_MATCHES:
             hint = "Lower TOP, or filter the set after TO."
             raise BertqlError(f"that is {matches:,} matches, and the limit is {MAX_MATCHES:,}", hint, command.span)
+
+    def expect(self, spaces: Sequence[Space]) -> None:
+        super().expect(spaces)
+        if clause := self.command.clauses.get("approx"):
+            require_indexes(self.target, spaces, clause.span, self.scope)
+        if isinstance(self.queries, SumOf) and any(space.metric == "euclidean" for space in spaces):
+            self.notes = ("a sum is of unit vectors, so METRIC euclidean favours short vectors. Cosine ignores length",)
 
     def items(self, space: Space) -> pa.Table:
         matches = self._search(space).nearest(self.top)
@@ -54,11 +61,4 @@ class Nearest(SearchAnalysis):
         return Chart(table, "bar", "word", ("similarity",), ("query",))
 
     def _search(self, space: Space) -> Search:
-        return Search(space, self.queries, self.target, skip_own=True, approximate=self._approximate)
-
-    @cached_property
-    def _approximate(self) -> bool:
-        """The whole sweep is checked before its first cell does any work."""
-        if clause := self.command.clauses.get("approx"):
-            require_indexes(self.target, self.spaces, clause.span, self.scope)
-        return clause is not None
+        return Search(space, self.queries, self.target, skip_own=True, approximate="approx" in self.command.clauses)

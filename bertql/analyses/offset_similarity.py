@@ -57,7 +57,7 @@ class OffsetSimilarity(Analysis):
         return stacked(tables)
 
     def describe(self, space: Space) -> str:
-        return f"the cosines of {len(self.centres):,} tokens with their neighbours at {len(self.offsets)} offsets"
+        return f"the cosines of {len(self.centres):,} tokens, each with up to {len(self.offsets):,} of its neighbours"
 
     def chart(self, table: pa.Table) -> Chart:
         x, series = ("token_offset", "layer") if len(self.offsets) > 1 else ("layer", "token_offset")

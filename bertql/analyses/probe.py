@@ -1,5 +1,6 @@
 """PROBE: a linear classifier from a token's vector to a neighbouring token, or to a label."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -10,9 +11,11 @@ from bertql.analyses.base import Analysis
 from bertql.analyses.probe_data import ProbeData
 from bertql.errors import BertqlError, pointing_at
 from bertql.figures.chart import Chart
+from bertql.figures.grouping import MAX_LINE_STYLES
 from bertql.language.syntax import Command
 from bertql.planner.operands import at_least_one
 from bertql.planner.scope import Scope
+from bertql.planner.session import require_unchanged
 from bertql.planner.space import Space
 from bertql.progress import Advance
 from bertql.store.finished import FinishedProbes
@@ -39,6 +42,7 @@ class Probe(Analysis):
         super().__init__(command, scope)
         self.data = ProbeData(command, scope)
         self.sets = [self.data.train, self.data.test]
+        self.notes = self.data.notes
         self.has_control = "for_label" in command.clauses
         self.solvers = list(dict.fromkeys(name.value for name in command.arguments("solver"))) or ["fast"]
         self.epochs = {name: at_least_one(command.clauses.get("epochs"), EPOCHS[name]) for name in self.solvers}
@@ -56,11 +60,15 @@ class Probe(Analysis):
         self.combinations = len(self.probes)
         self._finished = FinishedProbes(scope.session.store, self.data.train.table_name)
 
+    def load(self) -> None:
+        if any(solver != "fast" for _, solver in self._unfinished(self.spaces)):
+            _ = self._vocabulary
+
     def items(self, space: Space) -> pa.Table:
         return self.worked_items(space, lambda _amount: None)
 
     def work(self, space: Space) -> int:
-        return sum(self._work(solver) for offset, solver in self.probes if not self._saved(space, offset, solver))
+        return sum(self._work(solver) for _, solver in self._unfinished([space]))
 
     def worked_items(self, space: Space, advance: Advance) -> pa.Table:
         trainer, rows = None, []
@@ -73,15 +81,18 @@ class Probe(Analysis):
         return pa.Table.from_pylist(rows)
 
     def describe(self, space: Space) -> str:
-        left = sum(not self._saved(space, *probe) for probe in self.probes)
-        sizes = f"trained on {len(self.data.train):,} tokens and tested on {len(self.data.test):,}"
-        return f"{len(self.probes)} probes a layer, {sizes}; {left} not yet finished"
+        left = len(self._unfinished([space]))
+        sizes = f"on {len(self.data.train):,} tokens, and to test on {len(self.data.test):,}"
+        work = f"{left:,} of {len(self.probes):,} probes to train {sizes}" if left else "its scores are saved"
+        return f"layer {space.layer.label}: {work}"
 
     @property
     def charts_detail(self) -> bool:
         return self.detail
 
     def chart(self, table: pa.Table) -> Chart:
+        if self.detail and len(self.probes) > MAX_LINE_STYLES:  # colours must then tell the offsets apart
+            return Chart(table, "line", "epoch", ("loss",), ("token_offset", "solver"))
         if self.detail:
             return Chart(table, "line", "epoch", ("loss", "train_loss"), ("solver", "token_offset"), y_label="loss")
         if len(self.data.offsets) > 1:
@@ -109,6 +120,9 @@ class Probe(Analysis):
     def _work(self, solver: str) -> int:
         return (1 if solver == "fast" else _EPOCH_WORK * self.epochs[solver]) * (1 + self.has_control)
 
+    def _unfinished(self, spaces: Sequence[Space]) -> list[tuple[int, str]]:
+        return [probe for space in spaces for probe in self.probes if not self._saved(space, *probe)]
+
     def _saved(self, space: Space, offset: int, solver: str) -> list[dict[str, Any]] | None:
         """Scores for every epoch serve a summary too."""
         keys = (self._key(space, offset, solver, every_epoch) for every_epoch in {True, self.detail})
@@ -134,5 +148,6 @@ class Probe(Analysis):
 
         model = self.data.train.model
         with pointing_at(self.command.clauses["solver"].span):
+            require_unchanged(model)
             output = load_output_matrix(model) if _FROM_OUTPUT_MATRIX.intersection(self.solvers) else None
         return Vocabulary.of(self.data.values, load_tokenizer(model).get_vocab(), output)

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bertql.analyses.holdout import held_out, holdout_share
 from bertql.errors import BertqlError, suggest
-from bertql.kernels.sampling import lowest, scramble, word_keys
+from bertql.kernels.sampling import scramble, word_keys
 from bertql.language.syntax import Command
 from bertql.planner.neighbours import NONE, Neighbours, bind_tokens
 from bertql.planner.scope import Scope
@@ -20,6 +21,7 @@ FEWEST_TRAINING_TOKENS = 20
 VALIDATION_SHARE = 0.1
 VALIDATION_TOKENS = 8000
 MAX_CLASSES = 250_000
+MOST_REPEATED = 0.5  # of a TEST set's contexts
 _DESCRIBING_TOKENS = 8
 _MORE = "Loosen the filter, or INGEST more text with a larger KEEP."
 
@@ -62,6 +64,7 @@ class ProbeData:
         if ("offset" in clauses) == ("for_label" in clauses):
             hint = "Write OFFSET -2..2 for the neighbouring tokens, or FOR upos for a column."
             raise BertqlError("PROBE needs either OFFSET or FOR", hint, command.span)
+        self.notes: tuple[str, ...] = ()
         self._training = Neighbours(bind_tokens(command.operands[0], scope))
         if "test" in clauses:
             self._testing = Neighbours(bind_tokens(clauses["test"].arguments[0], scope))
@@ -73,6 +76,8 @@ class ProbeData:
         self.column = command.value("for_label", "word").lower()
         self.values, self._codes = self._encode_column()
         self.offsets = self._training.offsets(clauses["offset"]) if "offset" in clauses else [0]
+        if any(self.offsets):
+            self._testing.require_whole_contexts(clauses["offset"])
         for offset in self.offsets:
             self._require_learnable(offset)
 
@@ -97,7 +102,7 @@ class ProbeData:
     def validation(self) -> np.ndarray:
         """Which training tokens the default solver stops on. They are held out the way the test tokens are."""
         share = min(VALIDATION_SHARE, VALIDATION_TOKENS / len(self.train))
-        held = _held_out(self.train, share, self.seed, "validation")
+        held = _held_groups(self.train, share, self.seed, "validation")
         return held & (np.cumsum(held) <= 1.25 * share * len(held))  # one long document must not take the data
 
     @cached_property
@@ -118,11 +123,7 @@ class ProbeData:
         return np.divide(sums, np.maximum(counts, 1)[:, None], out=sums)
 
     def _hold_out(self, tokens: StoredSet) -> tuple[StoredSet, StoredSet]:
-        share = self.command.value("holdout", 0.25)
-        if not 0 < share < 1:
-            span = self.command.clauses["holdout"].span
-            raise BertqlError("HOLDOUT is a share between 0 and 1", "Write, say, HOLDOUT 0.25.", span)
-        held = _held_out(tokens, share, self.seed, "holdout")
+        held = _held_groups(tokens, holdout_share(self.command, 0.25), self.seed, "holdout")
         if not held.any():
             message = f"too little data: {tokens.label} has one context, and a probe needs another to test on"
             raise BertqlError(message, _MORE, tokens.span)
@@ -136,10 +137,17 @@ class ProbeData:
             if train.home.options[option] != test.home.options[option]:
                 message = f"{train.home.name} and {test.home.name} were built with different {option.upper()} options"
                 raise BertqlError(message, "Build them alike, so that their tokens mean the same.", span)
-        shared = np.isin(test.rows["context_id"].to_numpy(), train.rows["context_id"].to_numpy())
-        if train.table_name == test.table_name and shared.any():
-            hint = "Use HOLDOUT, or filter the two sets apart by doc."
+        taught, asked = (np.unique(part.rows["context_id"].to_numpy()) for part in (train, test))
+        hint = "Use HOLDOUT, or filter the two sets apart by doc."
+        if train.table_name == test.table_name and np.isin(asked, taught).any():
             raise BertqlError("the TEST set shares contexts with the training set", hint, span)
+        # Any two corpora share a few short sentences. Two builds of one corpus share most.
+        known = train.context_texts(pa.chunked_array([taught]))
+        repeated = pc.sum(pc.is_in(test.context_texts(pa.chunked_array([asked])), known)).as_py()
+        overlap = f"the text of {repeated:,} of the TEST set's {len(asked):,} contexts is also in the training set"
+        if repeated > MOST_REPEATED * len(asked):
+            raise BertqlError(overlap, hint, span)
+        self.notes = (overlap,) if repeated else ()
 
     def _encode_column(self) -> tuple[pa.Array, list[np.ndarray]]:
         """The column's values, and each stored token's place among them, for the two collections."""
@@ -173,10 +181,9 @@ class ProbeData:
             raise BertqlError(f"no test token's {self.column} occurs in the training part", hint, clause.span)
 
 
-def _held_out(tokens: StoredSet, share: float, seed: int, purpose: str) -> np.ndarray:
-    """Whole documents, or else whole contexts: at least one, but never all."""
+def _held_groups(tokens: StoredSet, share: float, seed: int, purpose: str) -> np.ndarray:
+    """Which tokens are held out, as whole documents or else whole contexts."""
     groups = tokens.rows["doc"].to_numpy()
     if len(distinct := np.unique(groups)) < FEWEST_DOCUMENTS:
         distinct = np.unique(groups := tokens.rows["context_id"].to_numpy())
-    count = min(max(1, round(share * len(distinct))), len(distinct) - 1)
-    return np.isin(groups, distinct[lowest(scramble(distinct, seed, purpose), count)])
+    return np.isin(groups, distinct[held_out(scramble(distinct, seed, purpose), share)])

@@ -22,7 +22,7 @@ SCORED_TRAINING_TOKENS = 5000
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The model's pieces as classes. `ids` has one for each of ProbeData.values."""
+    """The model's pieces as classes. `ids` has one for each of ProbeData.values, or NO_LABEL for another model's."""
 
     ids: np.ndarray
     size: int
@@ -30,8 +30,12 @@ class Vocabulary:
 
     @classmethod
     def of(cls, values: pa.Array, pieces: dict[str, int], output: torch.Tensor | None) -> "Vocabulary":
-        ids = np.array([pieces[value] for value in values.to_pylist()])
-        return cls(ids, max(pieces.values()) + 1 if output is None else len(output), output)
+        ids = np.array([pieces.get(value, NO_LABEL) for value in values.to_pylist()])
+        return cls(ids, max(pieces.values()) + 1, output)
+
+    def classes(self, solver: str) -> int:
+        """An output matrix may have spare rows, which must not reach a solver that does without it."""
+        return self.size if self.output is None or solver == "xavier" else len(self.output)
 
     def renumbered(self, labels: Labels) -> Labels:
         ids = np.append(self.ids[labels.values], NO_LABEL)
@@ -56,7 +60,7 @@ class LayerTrainer:
             trained = self._fast.fit(labels.train, classes, descriptions, epochs)
         else:
             if vocabulary is not None:
-                labels, classes = vocabulary.renumbered(labels), vocabulary.size
+                labels, classes = vocabulary.renumbered(labels), vocabulary.classes(solver)
             output = vocabulary.output if vocabulary else None
             trained = enumerate(
                 experiment(solver, self.train, labels.train, classes, output, epochs, self.data.seed), 1
@@ -68,7 +72,8 @@ class LayerTrainer:
         def score(epoch: int, classifier: Classifier) -> dict[str, float]:
             rows = classifier.batch_rows
             train_accuracy, train_loss = accuracy_and_loss(classifier, scored.batches(labels.train[sample], rows))
-            accuracy, loss = accuracy_and_loss(classifier, self.test.batches(labels.test, rows))
+            tested = self.test.batches(labels.test, rows)
+            accuracy, loss = accuracy_and_loss(classifier, tested) if seen else (0, np.nan)  # a control may see none
             training = {"epoch": epoch, "train_accuracy": train_accuracy, "train_loss": train_loss}
             return training | {"accuracy": accuracy * seen, "loss": loss}
 

@@ -70,12 +70,14 @@ def plan(command: Command, scope: Scope) -> list[Cell]:
             leaf.expect(layers)
         if (len(cells) + len(layers) * len(shifts) * len(metrics)) * analysis.combinations > MAX_CELLS:
             raise BertqlError(f"a sweep has at most {MAX_CELLS:,} combinations", "Split it into several queries.")
-        analysis.spaces = [Space(*combination) for combination in product(layers, shifts, metrics)]
+        analysis.expect([Space(*combination) for combination in product(layers, shifts, metrics)])
         cells += [Cell(analysis, label, space) for space in analysis.spaces]
     return cells
 
 
 def run(cells: Sequence[Cell], scope: Scope) -> Result:
+    for bound in dict.fromkeys(cell.analysis for cell in cells):
+        bound.load()
     analysis = cells[0].analysis
     items: list[pa.Table] = []
     summaries: list[pa.Table] = []

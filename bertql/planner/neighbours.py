@@ -28,6 +28,9 @@ class Neighbours:
         if found.home.options["split"] == "pieces":
             self.usable = ~pc.is_in(self.table.rows["word"], _UNKNOWN_PIECES).to_numpy()
         kept = np.flatnonzero(self.usable[found.ids_at(np.arange(len(found)))])
+        if not len(kept):
+            hint = "Choose other tokens, or a model that knows this script."
+            raise BertqlError(f"every token of {found.label} is the unknown piece", hint, found.span)
         self.centres = found if len(kept) == len(found) else found.subset(kept)
 
     def at(self, offset: int, centres: StoredSet) -> np.ndarray:
@@ -37,12 +40,14 @@ class Neighbours:
         ids = np.minimum(np.searchsorted(self._keys, wanted), len(self._keys) - 1)
         return np.where((self._keys[ids] == wanted) & self.usable[ids], ids, NONE)
 
-    def offsets(self, clause: Clause) -> list[int]:
-        """The clause's offsets, each of which some centre has a neighbour at."""
+    def require_whole_contexts(self, clause: Clause) -> None:
         home = self.table.home
         if home.options.get("keep_per_word") or home.verb == "corrupt":
             hint = "Build a collection with INGEST and KEEP n or KEEP ALL, which store whole contexts."
             raise BertqlError(f"{home.name} keeps single tokens without their neighbours", hint, clause.span)
+
+    def offsets(self, clause: Clause) -> list[int]:
+        """The clause's offsets, each of which some centre has a neighbour at."""
         longest = pc.max(self.table.rows["position"]).as_py() + 1
         offsets: dict[int, None] = {}
         for written in clause.arguments:
@@ -52,6 +57,8 @@ class Neighbours:
             offsets |= dict.fromkeys(range(written.first, min(written.last, written.first + MAX_OFFSETS) + 1))
             if len(offsets) > MAX_OFFSETS:
                 raise BertqlError(f"a query takes at most {MAX_OFFSETS:,} offsets", "List fewer.", clause.span)
+        if any(offsets):
+            self.require_whole_contexts(clause)
         for offset in sorted(offsets, key=abs, reverse=True):
             if (self.at(offset, self.centres) == NONE).all():
                 raise BertqlError(

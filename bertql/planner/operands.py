@@ -53,7 +53,8 @@ def bind_stored(operand: syntax.Operand, scope: Scope, part: str | None = None) 
     if not isinstance(found, StoredSet):
         raise BertqlError("a stored set is needed here", "Name one, such as en or en.tokens.", operand.span)
     if part not in (None, found.part):
-        hint = f"Write {found.home.name}.{part}."
+        name = found.home.name
+        hint = f"Write {name}.{part}." if part in found.home.parts else f"{name} has none. INGEST stores both."
         raise BertqlError(f"a set of {part} is needed here, not of {found.part}", hint, operand.span)
     return found
 

@@ -65,11 +65,7 @@ class Session:
 
     def encoder(self, info: ModelInfo) -> "Encoder":
         if info not in self._encoders:
-            if info.name.is_folder and folder_revision(info.name.location) != info.revision:
-                raise BertqlError(
-                    f"{info.name.location} no longer holds the model that the stored vectors came from",
-                    "Put that model back, or build the collection again with REPLACE.",
-                )
+            require_unchanged(info)
             if len(self._encoders) >= LOADED_MODELS:
                 del self._encoders[next(iter(self._encoders))]
             with self.reporter.task(f"loading {info.name.short}"):
@@ -107,3 +103,11 @@ class Session:
             engine.close()
         self.cache = Cache()
         self._encoders.clear()
+
+
+def require_unchanged(info: ModelInfo) -> None:
+    if info.name.is_folder and folder_revision(info.name.location) != info.revision:
+        raise BertqlError(
+            f"{info.name.location} no longer holds the model that the stored vectors came from",
+            "Put that model back, or build the collection again with REPLACE.",
+        )

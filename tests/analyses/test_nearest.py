@@ -113,3 +113,9 @@ def test_layer_forms(db, written, layers):
     assert column(result, "layer") == list(layers)
     for row, members in zip(result, layers.values(), strict=True):
         assert_matches([row], no, cosines(en.at(*members).mean(axis=0), no.at(*members)), 1)
+
+
+def test_a_sum_under_euclidean_distance_says_that_its_terms_are_unit(db):
+    query = 'NEAREST en TO en:"cake" + en:"milk" METRIC '
+    assert not db.query(query + "cosine, csls").notes
+    assert "unit vectors" in db.query(query + "euclidean").notes[0]

@@ -1,5 +1,7 @@
 import re
+import shutil
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,7 @@ from oracle import column, cosines, stored
 from pytest import approx
 
 import bertql
-from bertql import BertqlError
+from bertql import BertqlError, progress
 from bertql.analyses import probe_training, sweep
 from bertql.analyses.probe_data import ProbeData
 
@@ -86,8 +88,21 @@ def test_the_unknown_piece_is_neither_a_centre_nor_a_label(empty_db):
 def test_a_test_collection_is_scored_by_spelling(empty_db):
     ingest_texts(empty_db, ["a b", "c d"] * 20)
     ingest_texts(empty_db, ["c d", "c d", "a d", "a e"], name="other")
-    [row] = empty_db.query("PROBE made OFFSET 1 TEST other LAYER 0")
+    [row] = result = empty_db.query("PROBE made OFFSET 1 TEST other LAYER 0")
     assert (row["n_train"], row["n_test"], row["accuracy"], row["unseen"]) == (40, 4, 0.5, 0.25)
+    assert "the text of 2 of the TEST set's 4 contexts is also in the training set" in result.notes
+
+    ingest_texts(empty_db, ["a d", "c b", "a b"], name="other", options="REPLACE")
+    [row] = empty_db.query("PROBE made OFFSET 1 TEST other LAYER 0")
+    assert (row["n_test"], row["accuracy"]) == (3, approx(1 / 3))
+
+
+def test_a_test_set_may_have_pieces_that_the_model_lacks(empty_db, tiny_model):
+    ingest_texts(empty_db, ["a b", "a ."] * 20, options="SPLIT pieces")
+    empty_db.query("USE MODEL $model AS other", model=tiny_model("gpt2"))
+    ingest_texts(empty_db, ["a.", "a b c"], options="SPLIT pieces")
+    [row] = empty_db.query("PROBE made@tiny OFFSET 1 TEST made@other LAYER 0 SOLVER xavier EPOCHS 1")
+    assert (row["n_test"], row["unseen"]) == (3, approx(2 / 3))
 
 
 def test_a_label_column_and_its_control(empty_db, bound):
@@ -109,6 +124,15 @@ def test_a_label_column_and_its_control(empty_db, bound):
     assert empty_db.query("PROBE made FOR upos DETAIL")[-1]["control"] == row["control"]
 
 
+def test_a_control_with_no_seen_test_label_scores_nothing(db, monkeypatch):
+    def unseen(data):
+        labels = data.labels(0)
+        return replace(labels, test=np.full_like(labels.test, -1))
+
+    monkeypatch.setattr(ProbeData, "control_labels", unseen)
+    assert db.query("PROBE en FOR pieces LAYER 0")["control"] == [0]
+
+
 @pytest.mark.parametrize("family", ["bert-cased", "roberta", "gpt2"])
 def test_the_three_experiments_use_the_models_vocabulary(empty_db, tiny_model, demo_files, bound, family):
     folder = tiny_model(family, with_head=True)
@@ -128,6 +152,51 @@ def test_the_three_experiments_use_the_models_vocabulary(empty_db, tiny_model, d
     logits, labels = test.at(0) @ output.T, [vocabulary[word] for word in test.words]
     assert row["loss"] == approx(np.mean(np.logaddexp.reduce(logits, 1) - logits[range(len(labels)), labels]), abs=0.04)
     assert row["accuracy"] == approx(np.sum(logits.argmax(axis=1) == labels) / len(tested), abs=0.03)
+
+
+def test_spare_rows_of_an_output_matrix_do_not_change_xavier(empty_db, tiny_model, demo_files):
+    folder = shutil.copytree(tiny_model(with_head=True), "padded")
+    network = transformers.AutoModelForMaskedLM.from_pretrained(folder)
+    network.resize_token_embeddings(pad_to_multiple_of=1024, mean_resizing=False)
+    network.save_pretrained(folder)
+    empty_db.query('USE MODEL "padded"; INGEST en FROM $en SPLIT pieces LIMIT 9 LAYER 0', **demo_files)
+    with bertql.connect(empty_db.path, read_only=True, quiet=True) as unsaved:
+        query = "PROBE en OFFSET 0 EPOCHS 1 SOLVER xavier"
+        assert unsaved.query(query)[0] == unsaved.query(f"{query}, softmax")[0]
+
+
+def test_every_models_output_matrix_is_checked_before_any_training(empty_db, tiny_model, demo_files):
+    folder = shutil.copytree(tiny_model(with_head=True), "tuned")
+    build = "INGEST en FROM $en SPLIT pieces LIMIT 9 LAYER 0"
+    empty_db.query(f'{build}; USE MODEL "tuned" AS tuned; {build}', **demo_files)
+    with pytest.raises(BertqlError, match="no output matrix"):
+        empty_db.query("PROBE en OFFSET 0 SOLVER softmax MODEL tuned, tiny")
+    tiny_models.save_tiny_model("bert-cased", folder, seed=1, with_head=True)
+    with pytest.raises(BertqlError, match="no longer holds the model"):
+        empty_db.query("PROBE en OFFSET 0 SOLVER softmax")
+    assert not list(empty_db.path.glob("probes/*/*"))
+
+
+def test_a_model_sweep_stacks_the_single_runs(db, tiny_model, demo_files):
+    build = "USE MODEL $model AS other; INGEST en FROM $en CONTEXT LINES LAYER 1"
+    db.query(build, model=tiny_model("roberta"), **demo_files)
+    query = "PROBE en OFFSET 1 LAYER 1 MODEL "
+    with bertql.connect(db.path, read_only=True, quiet=True) as unsaved:
+        alone = [unsaved.query(query + model)[0] for model in ("tiny", "other")]
+    assert alone[0]["loss"] != alone[1]["loss"] and alone[0]["majority"] == alone[1]["majority"]
+    assert list(db.query(query + "tiny, other")) == list(db.query(query + "tiny, other")) == alone
+
+
+def test_progress_and_explain_count_only_what_is_left(db, capsys, monkeypatch):
+    monkeypatch.setattr(progress, "LOG_SECONDS", 0)
+    db.query("PROBE en OFFSET 0..1 LAYER 0; PROBE en OFFSET 0 LAYER 1")
+    query = "PROBE en OFFSET 0..1 LAYER 0..2"
+    plan = [row["detail"].partition(" probes")[0] for row in db.query(f"EXPLAIN {query}") if row["step"] == "compute"]
+    assert plan == ["layer 0: its scores are saved", "layer 1: 1 of 2", "layer 2: 2 of 2"]
+    with bertql.connect(db.path) as loud:
+        loud.query(query)
+    shares = re.findall(r"PROBE: (\d+)%, \d:\d\d:\d\d left", capsys.readouterr().err)
+    assert list(dict.fromkeys(shares)) == ["33", "67", "100"]
 
 
 def test_a_summary_is_its_curves_last_row(store_copy):
@@ -187,6 +256,10 @@ def test_saved_scores_go_with_their_collection(db, demo_files, store_copy):
         ("PROBE (en SAMPLE 12) OFFSET 1", "too little data: . training and . test tokens"),
         ("PROBE en OFFSET 1 HOLDOUT 1", "between 0 and 1"),
         ("PROBE en OFFSET 1 TEST en", "shares contexts"),
+        ("INGEST p FROM $en CONTEXT LINES LIMIT 9 LAYER 0; PROBE en OFFSET 1 TEST p", "9 of the TEST set's 9 contexts"),
+        ("INGEST p FROM $no KEEP 1 PER word LIMIT 9 LAYER 0; PROBE en OFFSET 1 TEST p", "without their neighbours"),
+        ("INGEST p FROM (SELECT '語' AS text) SPLIT pieces LAYER 0; PROBE p OFFSET 0", "is the unknown piece"),
+        ("ISOLATE p FROM (en SAMPLE 2) LAYER 0; PROBE p OFFSET 1", "p has none"),
         ("PROBE en OFFSET 1 TEST no HOLDOUT 0.5", "both say what to test on"),
         ("PROBE en OFFSET 1 EPOCHS 0", "at least 1"),
         ("PROBE en OFFSET 1 SOLVER softmax", "these labels are not pieces"),
