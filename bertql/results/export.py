@@ -2,6 +2,7 @@
 
 import os
 import string
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -89,6 +90,12 @@ def _write_word2vec(table: pa.Table, path: Path) -> None:
                 f"a .vec file cannot hold the word {word!r}: spaces separate its fields",
                 "Write a .parquet file, or SELECT replace(word, ' ', '_') AS word, vector FROM (VECTORS …).",
             )
+    if len(set(words)) < len(words):
+        [(word, count)] = Counter(words).most_common(1)
+        raise BertqlError(
+            f"a .vec file holds one vector a word, and {word!r} has {count:,}",
+            "Write a .npy or .parquet file, or SELECT word || '_' || id AS word, vector FROM (VECTORS …).",
+        )
     numbers = " %.9g" * matrix.shape[1]  # nine digits bring every float32 back exactly
     with path.open("w", encoding="utf-8", newline="") as stream:
         stream.write("{} {}\n".format(*matrix.shape))

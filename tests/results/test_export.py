@@ -66,6 +66,7 @@ def test_xlsx_keeps_text_as_text_and_numbers_as_numbers(tmp_path):
         (WORDS, "out.npy", "needs a column named vector"),
         (VECTORS.drop_columns("word"), "out.vec", "needs a column named word"),
         (pa.table({"word": ["ice cream"], "vector": [[1.0]]}), "out.vec", "cannot hold the word 'ice cream'"),
+        (pa.table({"word": list("abb"), "vector": [[1.0]] * 3}), "out.vec", "one vector a word, and 'b' has 2"),
         (pa.table({"vector": [[1.0], [1.0, 2.0]]}), "out.npy", "of one width"),
         (pa.table({"vector": ["text"]}), "out.npy", "not lists of numbers"),
         (pa.table({"a": pa.nulls(2**20)}), "out.xlsx", "1,048,576 rows, and Excel holds 1,048,575"),
@@ -84,7 +85,8 @@ def test_a_disk_that_fills_up_leaves_the_old_file(tmp_path, suffix):
     resource = pytest.importorskip("resource")
     path, limits = tmp_path / f"out.{suffix}", resource.getrlimit(resource.RLIMIT_FSIZE)
     path.write_text("old")
-    table = pa.table({"word": ["w"] * 300, "vector": np.random.default_rng(0).normal(size=(300, 9)).tolist()})
+    vectors = np.random.default_rng(0).normal(size=(300, 9))
+    table = pa.table({"word": [f"w{n}" for n in range(300)], "vector": vectors.tolist()})
     with pytest.raises(BertqlError, match="cannot write"):
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
         try:
