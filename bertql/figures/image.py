@@ -79,7 +79,7 @@ def save(chart: Chart, path: Path) -> None:
     check_image_path(str(path))
     figure = draw(chart)
     # The salt is random by default, and publishers refuse the default font type.
-    with matplotlib.rc_context({"svg.hashsalt": "bertql", "pdf.fonttype": 42}), replacing(path) as draft:
+    with matplotlib.rc_context({"svg.hashsalt": "bertql", "pdf.fonttype": 42}), replacing(path.expanduser()) as draft:
         figure.savefig(draft, format=suffix[1:], dpi=DPI, metadata=_METADATA[suffix])
 
 

@@ -1,5 +1,6 @@
 """How .help is laid out."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from rich.console import RenderableType
@@ -27,9 +28,10 @@ def overview(commands: Mapping[str, str]) -> Iterator[RenderableType]:
 
 
 def page(typed: str) -> Iterator[RenderableType]:
-    """A topic's page. A first word, such as SHOW, gives every topic that starts with it."""
+    """A topic's page. SHOW gives every topic that starts with it, and a clause such as APPROX those that take it."""
     wanted = " ".join(typed.upper().split())
     topics = [topic for name, topic in TOPICS.items() if f"{name} ".startswith(f"{wanted} ")]
+    topics = topics or [topic for topic in TOPICS.values() if wanted in re.findall(r"\w+", topic.syntax.upper())]
     if not topics:
         raise BertqlError(f"there is no help on {typed}", suggest(typed, TOPICS, "Type .help for the topics."))
     for topic in topics:

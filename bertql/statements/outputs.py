@@ -94,6 +94,6 @@ def _drawn(chart: Chart, path: str | None, scope: Scope) -> Chart | None:
         return chart
     from bertql.figures.image import save
 
-    save(chart, Path(path).expanduser())
+    save(chart, Path(path))
     scope.session.reporter.say(f"drew {path}")
     return None

@@ -2,6 +2,7 @@ import pytest
 
 from bertql.language.boundaries import VERBS
 from bertql.language.parser import parse
+from bertql.shell.help_pages import page
 from bertql.shell.help_topics import TOPICS
 from bertql.shell.highlighting import coloured_lines, highlighted
 
@@ -13,6 +14,13 @@ def test_every_verb_and_clause_has_help_whose_example_uses_it(name):
     [topic] = [topic for topic in TOPICS.values() if topic.name == name or topic.name.startswith(f"{name} ")]
     assert name in topic.syntax
     assert name in topic.example
+
+
+@pytest.mark.parametrize(
+    ("word", "topics"), [("approx", ["NEAREST"]), ("OFFSET", ["SIMILARITY", "PROBE"]), ("csls", ["METRIC"])]
+)
+def test_a_verbs_own_clause_leads_to_that_verb(word, topics):
+    assert [title.plain.strip().partition(":")[0] for title in list(page(word))[::4]] == topics
 
 
 @pytest.mark.parametrize("name", TOPICS)
