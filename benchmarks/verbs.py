@@ -32,7 +32,7 @@ STATEMENTS = {
     "PROJECT": "PROJECT {source}, {target} SAMPLE 500",
     "CLUSTER": "CLUSTER ({tokens} WHERE word = 'er')",
     "CONFUSIONS": 'CONFUSIONS {target}:"hus"',
-    "CORRELATE": "CORRELATE {target} USING (SELECT word, lag(word) OVER (), id FROM {target}.words LIMIT 1000 OFFSET 1)",
+    "CORRELATE": "CORRELATE {target} USING (SELECT word, lag(word) OVER (), id FROM {target}.words LIMIT 999 OFFSET 1)",
     "SQL": "SELECT word, count(*) FROM {tokens} GROUP BY word ORDER BY 2 DESC LIMIT 10",
     "PLOT to png": 'PLOT {target}.words count BY id AS scatter INTO "plot.png"',
     "INTO xlsx": 'FROM {tokens} INTO "tokens.xlsx"',

@@ -68,7 +68,10 @@ class Reporter:
                 remaining,
                 progress.TextColumn("left"),
             ]
-        with progress.Progress(*columns, console=self._console, transient=True, redirect_stdout=False) as bar:
+        # By default rich forgets steps after 30 seconds, and has no estimate when one takes longer.
+        with progress.Progress(
+            *columns, console=self._console, transient=True, redirect_stdout=False, speed_estimate_period=float("inf")
+        ) as bar:
             task = bar.add_task(printable(description), total=total, completed=done)
             yield lambda amount: bar.advance(task, amount)
 
