@@ -64,6 +64,8 @@ def _pairs(sheet: Sheet) -> Iterable[Pair]:
         score = next((column for column in sheet.numeric if column > max(source, target)), None)
     if score is None and sheet.unit == "line" and not sheet.names:
         _refuse_doubtful_top(sheet, sheet.columns[source][0], sheet.columns[target][0])
+    if score is not None and sheet.separator == "," and not sheet.names:
+        _refuse_split_scores(sheet, sheet.columns[score:])
     scores = [None] * len(sheet.numbers) if score is None else _scores(sheet, sheet.columns[score])
     return zip(sheet.filled(source, "first word"), sheet.filled(target, "second word"), scores, strict=True)
 
@@ -76,6 +78,13 @@ def _refuse_doubtful_top(sheet: Sheet, first: str, second: str) -> None:
     if looks_like_one and (set_off or len(lines) > _ENOUGH_TO_STAND_OUT) and sheet.top_stands_out:
         hint = 'If it is no pair, start it with "# ". If it is one, put the headings source and target above it.'
         raise sheet.error(0, f'"{first[:30]} {second[:30]}" could be a title, a header or a pair', hint)
+
+
+def _refuse_split_scores(sheet: Sheet, last_columns: list[list[str]]) -> None:
+    """Between commas, an unquoted 7,5 would be a score of 7."""
+    if len(last_columns) == 2 and all(cell.lstrip("-−").isdigit() for column in last_columns for cell in column):
+        cause = f'"{last_columns[0][0]},{last_columns[1][0]}" could be one score or two columns'
+        raise sheet.error(0, cause, "Use a decimal point, or add a header that names every column.")
 
 
 def _scores(sheet: Sheet, cells: list[str]) -> Sequence[float | None]:

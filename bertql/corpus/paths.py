@@ -18,6 +18,9 @@ from fsspec.utils import infer_compression
 
 from bertql.errors import BertqlError, suggest
 
+_SPREADSHEETS = (".xlsx", ".xls", ".ods")
+_DOCUMENTS = (".pdf", ".docx", ".odt", ".rtf", ".epub")
+
 
 @dataclass(frozen=True)
 class SourceFile:
@@ -38,6 +41,10 @@ class SourceFile:
     @contextmanager
     def open(self, mode: str = "rt") -> Iterator[IO[Any]]:
         """Decompressed, and in text mode decoded with universal newlines."""
+        if self.suffix in _SPREADSHEETS:
+            raise BertqlError(f"{self.name} is a spreadsheet, not text", "Save it as CSV in UTF-8.")
+        if self.suffix in _DOCUMENTS:
+            raise BertqlError(f"{self.name} is a formatted document, not text", "Save it as plain text in UTF-8.")
         compression = infer_compression(self.name.lower())
         opened = fsspec.core.OpenFile(self.filesystem, self.path, mode, compression, self.encoding)
         with _reading(self), opened as stream:
@@ -55,6 +62,9 @@ def find_files(pattern: str, encoding: str | None = None) -> list[SourceFile]:
             paths = _visible(filesystem.find(path), path)
         else:
             paths = _visible(filter(filesystem.isfile, filesystem.glob(path)), path)
+    except ImportError as error:
+        hint = "Install that with pip, or download the file and name the copy."
+        raise BertqlError(f'cannot open "{pattern}": {error}', hint) from error
     except Exception as error:  # each file system has exceptions of its own
         raise BertqlError(f'cannot reach "{pattern}": {error}', "Check the address and your connection.") from error
     if not paths:

@@ -18,6 +18,7 @@ from bertql.text import normalize
 _SEPARATORS = "\t;|, "  # in order of trust: each is likelier than the one before to be part of an entry
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _SPACED_CELL = re.compile(r'"(?! )(?:[^"]|"")*"(?!\S)|\S+')
+_MARKDOWN_RULE = re.compile(r" *\|?(?: *:?-{2,}:? *\|)+(?: *:?-{2,}:?)? *")
 _QUOTE_HINT = 'Put a tab between columns, or "quotes" around an entry with a separator. Start a comment with "# ".'
 
 
@@ -72,8 +73,6 @@ def read_sheet(file: SourceFile, words: int, is_header: Callable[[Row], bool]) -
     """A file with `words` entries a line, and maybe other columns. `is_header` knows a header by its names."""
     if file.suffix in (".parquet", ".json", ".jsonl", ".ndjson"):
         sheet = sheet_from_table(_read_table(file), file.name)
-    elif file.suffix in (".xlsx", ".xls", ".ods"):
-        raise BertqlError(f"{file.name} is a spreadsheet, not text", "Save it as CSV in UTF-8.")
     else:
         sheet = _read_text(file, words, is_header)
     if not any(map(any, sheet.columns)):
@@ -113,6 +112,8 @@ def _read_text(file: SourceFile, words: int, is_header: Callable[[Row], bool]) -
     if declared := re.fullmatch(r'"?sep=([^"])"?\W*', lines[0], re.IGNORECASE):
         lines[0] = ""
     separator = declared[1] if declared else _separator(lines, words)
+    if separator == "|":
+        lines = ["" if _MARKDOWN_RULE.fullmatch(line) else line for line in lines]
     rows = _split(file, lines, separator, '"' in content)
     widths = Counter(len(row) for row in spread(rows) if len(row) >= words and any(row) and row[0] != "#")
     width = max(sorted(widths), key=widths.__getitem__, default=words)
@@ -138,12 +139,16 @@ def _read_text(file: SourceFile, words: int, is_header: Callable[[Row], bool]) -
             cause = f'"{lines[number - 1].strip()[:60]}" has {len(row)} column{"s" * (len(row) > 1)}, not {width}'
             raise _error(file, number, cause)
     columns = [[row[index] for row in rows] for index in range(width)]
+    if separator == " " and width > 1 and all(cell.endswith(":") and cell != ":" for cell in columns[0]):
+        columns[0] = [cell[:-1] for cell in columns[0]]  # cat: katt
     numeric = numeric_columns(rows, width)
     text = [index for index in range(width) if index not in numeric and any(columns[index])]
     if len(text) < words and (width == 1 or len(rows) < 3):  # too little to tell "007" from a count
         text = sorted(text + [i for i in numeric if width == 1 or "".join(columns[i]).isalnum()][: words - len(text)])
-    if len(text) > words and not header and not numeric and (len(rows) == 1 or separator == " "):
-        raise _error(file, numbers[0], f"{len(text)} entries on a line, not {words}")
+    runs_on = len(rows) == 1 or separator == " " or (separator == "," and words == 1 and len(text) > 2)
+    if len(text) > words and not header and not numeric and runs_on:
+        hint = _QUOTE_HINT if words > 1 else 'Put each word on a line of its own, or head their column "word".'
+        raise _error(file, numbers[0], f"{len(text)} entries on a line, not {words}", hint)
     numeric = [index for index in numeric if index not in text]
     return Sheet(file.name, "line", numbers, names[:width], columns, text, numeric, separator)
 
@@ -160,7 +165,7 @@ def _separator(lines: list[str], words: int) -> str | None:
     sample = [re.sub(r'"[^"\t]+"|(?<![^\s;|])[-+]?\d+,\d+(?![^\s;|])', "0", line).strip(" ") for line in sample]
     found = {separator: sum(separator in line for line in sample) for separator in _SEPARATORS}
     if words == 1:  # here a space is part of the entry, unless it sets off a count
-        found[" "] = sum(bool(re.search(r"^\d+ | [\d.]+(e-?\d+)?$", line)) for line in sample)
+        found[" "] = sum(bool(re.search(r"^\d+[.)]? | [\d.]+(e-?\d+)?$", line)) for line in sample)
         return next((mark for mark in found if found[mark] > len(sample) / 2), "\t" if found["\t"] else None)
     return next((mark for mark in found if found[mark] >= len(sample) / 2), max(found, key=found.__getitem__))
 

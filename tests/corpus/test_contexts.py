@@ -124,6 +124,10 @@ def test_other_encodings_must_be_named(name, content, encoding):
         ("a.csv", 'text\nyes, we ate\n"we, too,\nleft"\n', ["yes, we ate", "we, too, left"]),
         ("a.csv", 'id, text\n1, "a, b"\n', ["a, b"]),
         ("a.csv", "id,text\n", []),
+        ("a.csv", "\ufeffid,text\n1,a\n\ufeffid,text\n2,text\n", ["a", "text"]),
+        ("a.csv", "Corpus, 2024\nid,text\n1,a\n", ["a"]),
+        ("a.csv", "# made,today\n# by,me\nid,text\n1,a\n", ["a"]),
+        ("a.jsonl", '{"text": "a"}\n{"Text": "b"}\n{"TEXT": 7}\n{"text_9": "c"}', ["a", "b", "7"]),
         ("a.tsv", 'id\ttext\n1\t"No," I said.\n2\t"Why?"\n', ['"No," I said.', '"Why?"']),
         ("a.tsv", 'id\ttext\n1\t"We ate.\n2\tWe left."\n', ['"We ate.', 'We left."']),
         ("a.tsv", 'id\ttext\n1\t"I said ""no""\nto it"\n', ['I said "no" to it']),
@@ -146,12 +150,36 @@ def test_other_columns_are_typed_and_get_names_that_can_be_stored():
 
 
 @pytest.mark.parametrize(
+    ("separator", "cells", "expected"),
+    [
+        (",", ["-1", "", "1234567890123456789"], [-1, None, 1234567890123456789]),
+        (",", ["1", "−.5", "1e3"], [1.0, -0.5, 1000.0]),
+        (";", ["1", "-0,5", "1,250"], [1.0, -0.5, 1.25]),
+        (";", ["1", "1,250"], None),
+        (";", ["1.5", "1,5"], None),
+        ("\t", ["4", "4,27"], None),
+        (",", ["1", "12345678901234567890123"], None),
+        (",", ["1", "0x1F"], None),
+        (",", ["1.5", "007"], None),
+    ],
+)
+def test_a_column_holds_numbers_only_where_that_changes_no_value(separator, cells, expected):
+    rows = "".join(f"a{separator}{cell}{separator}\n" for cell in cells)
+    found = [context.document.columns for context in read(write("a.csv", f"text{separator}n{separator}\n{rows}"))]
+    assert repr(found) == repr([{"n": value} for value in expected or cells])
+
+
+@pytest.mark.parametrize(
     ("name", "content", "message"),
     [
         ("a.csv", 'id,text\n1,"a\nb"\n2,yes, we ate\n', "a.csv, line 4: 3 fields where the header has 2"),
         ("a.csv", 'id,text\n1,ok\n2,"never closed\n3,b\n', "a.csv, line 3"),
         ("a.tsv", "id\ttext\n1\ta\n2\n", "a.tsv, line 3: 1 field"),
         ("a.csv", "id,body\n1,a\n", "no header with a column text"),
+        ("a.csv", "kind,body\nimage,a\ntext,b\ntext,c\n", 'line 3: "text" could be a heading or a value\n.*COLUMN'),
+        ("a.csv", "id,kind,body\n1,text,a\n2,text,b\n", 'line 2: "text" could be a heading or a value'),
+        ("a.xlsx", b"PK\xff", "a.xlsx is a spreadsheet"),
+        ("a.pdf", "%PDF-1.4", "a.pdf is a formatted document"),
         ("a.jsonl", '{"id": 1, "body": "a"}', "no column text\n.*id and body"),
         ("a.jsonl", '{"text": ["a"]}', "holds lists or records"),
         ("a.jsonl", '{"text": "a"}\n{"text": "b"}\n{"text": c}\n', "a.jsonl.* line 3"),

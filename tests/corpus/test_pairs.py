@@ -88,6 +88,9 @@ def test_a_real_first_pair_is_no_header(tmp_path, pair, separator):
     ("text", "expected"),
     [
         ("null NA\nno true\nnan 007\n", [("null", "NA", None), ("no", "true", None), ("nan", "007", None)]),
+        ("cat: katt\nblue: blå\n", PLAIN[:2]),
+        ("| source | target |\n|:---|---:|\n| cat | katt |\n", PLAIN[:1]),
+        ("word1,word2,score,raters\na,b,7,5\n", [("a", "b", 7)]),
         ("007\tBond\n", [("007", "Bond", None)]),
         ("cat katt\n# nummer\n", [PLAIN[0], ("#", "nummer", None)]),
         ('#\tnummer\n"\t"\n', [("#", "nummer", None), ('"', '"', None)]),
@@ -123,6 +126,7 @@ def test_unusual_entries(tmp_path, text, expected):
         ("Chapter one\n\ncat katt\nno nei\n", 'line 1: "Chapter one" could be a title'),
         ("a;b;12\nc;d;1,250\n", "line 2: .* decimals or thousands"),
         ("word1,word2,score\na,b,7,5\nc,d,2,5\n", "line 2: .* has 4 columns, not 3"),
+        ("a,b,7,5\nc,d,-2,25\n", 'line 1: "7,5" could be one score or two columns'),
         ("cat 12\ndog 7\nsun 3\n", "two columns of words"),
         ("c\0a\0t\0", "line 1: a NUL"),
     ],
