@@ -1,7 +1,7 @@
 """Where bertql ends and SQL begins. Leading words decide."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from bertql.errors import BertqlError
 from bertql.language.grammar import PartialParse
@@ -64,7 +64,10 @@ def mask_sql(tokens: Sequence[Token]) -> tuple[str, dict[int, Sequence[Token]]]:
 
 
 def nested_queries(tokens: Sequence[Token]) -> Iterator[Sequence[Token]]:
-    """The bertql queries that stand where SQL expects a table, each with its parentheses."""
+    """The bertql queries that stand where SQL expects a table, each with its parentheses if it has any."""
+    if body := _created_from_query(tokens):
+        yield body
+        return
     clauses = [""]  # the SQL clause that each open parenthesis is in
     index = 0
     while index < len(tokens):
@@ -103,6 +106,15 @@ def outer_table_use(defined: Mapping[str, int], query: Sequence[Token]) -> Token
         if is_table and defined.get(token.key, token.end) <= query[0].start and following.text != ".":
             return token
     return None
+
+
+def _created_from_query(tokens: Sequence[Token]) -> Sequence[Token]:
+    """The query of CREATE TEMP TABLE name AS NEAREST …, which needs no parentheses. Empty for any other SQL."""
+    if tokens[0].key != "CREATE":
+        return ()
+    head = list(takewhile(lambda key: key != "AS", (token.key for token in tokens)))
+    body = tokens[len(head) + 1 :]
+    return body if {"TABLE", "VIEW"}.intersection(head[:5]) and starts_with(body, QUERY_VERBS) else ()
 
 
 def _body_of_definition(tokens: Sequence[Token], index: int) -> int | None:

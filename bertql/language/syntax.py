@@ -72,7 +72,7 @@ class Labelled:
 class Sql:
     """DuckDB's part of a script, with its words in normal form.
 
-    `nested` are the bertql queries in it, each with the span of its parentheses were `text` to stand at `span.start`.
+    `nested` are the bertql queries in it, each with its span, parentheses and all, were `text` at `span.start`.
     """
 
     text: str

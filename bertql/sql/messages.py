@@ -32,6 +32,9 @@ def sql_error(
         message, hint = f"there is no table {name}", _table_hint(name, tables, place)
     elif message.startswith("Referenced column") and culprit is not None and culprit.kind == "quoted":
         hint = f"In SQL, double quotes name a column. A string takes single ones: '{culprit.unquoted}'"
+    elif unbound := re.match(r"Unable to transform python value of type '<class '([^']+)'", message):
+        message = f"a parameter cannot be of type {unbound[1]}"
+        hint = "Pass a number, a string or a list. Make a data frame a table with register(name, frame)."
     elif "base table" in message or re.search(r"is not an? table", message):
         message, hint = "stored tables are not edited in place", "Store the changed rows with: SELECT … INTO name"
     elif first.startswith("Parser Error") and tokens:

@@ -1,7 +1,10 @@
+from datetime import datetime
 from pathlib import Path
 
 import lancedb
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import bertql
@@ -217,3 +220,64 @@ def test_a_users_temporary_names_do_not_clash_with_the_analyses_own(db, kind):
         db.query(f"CREATE TEMP {kind} {name} AS SELECT 7")
     assert list(db.query(statement)) == expected
     assert [value(db, f"FROM {name}") for name in names] == [7] * len(names)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "CREATE TEMP TABLE t",
+        "create or replace temporary table t",
+        "CREATE TEMP TABLE IF NOT EXISTS t",
+        "CREATE TEMP VIEW t",
+    ],
+)
+def test_a_temporary_table_takes_a_query_without_parentheses(db, head):
+    query = "MATCH (no SAMPLE 5 WHERE count > $n) TO en AS english LAYER 1 DETAIL"
+    expected = list(db.query(query, n=1))
+    assert db.query(f"{head} AS {query}", n=1) is None
+    assert expected and list(db.query("FROM t")) == expected
+    assert "t" not in db.table_names()
+
+
+def test_a_verb_after_any_other_as_is_sqls_own_word(db):
+    db.query(
+        "CREATE TEMP MACRO next(match) AS match + 1; CREATE TEMP TABLE t(n) AS SELECT next(1) AS match FROM range(1)"
+    )
+    assert list(db.query("FROM t")) == [{"n": 2}]
+
+
+def test_numbers_and_arrays_of_other_libraries_are_parameters(db):
+    noon = datetime(2024, 1, 31, 12)
+    for given, expected in [
+        (np.int64(3), 3),
+        (np.uint8(3), 3),
+        (np.float16(0.5), 0.5),
+        (np.bool_(True), True),
+        (np.array(3), 3),
+        (np.eye(2, dtype=np.float32), [[1.0, 0.0], [0.0, 1.0]]),
+        (np.array(["bla\u030a"]), ["blå"]),
+        (np.datetime64(noon, "ns"), noon),
+        ((np.int32(1), np.int32(2)), [1, 2]),
+        ({"n": np.int64(1)}, {"n": 1}),
+        ({"cake"}, ["cake"]),
+        (pd.Series([1, 2], index=[5, 6]), [1, 2]),
+        (pd.Series([noon], dtype="datetime64[ns]"), [noon]),
+        (pd.Series(["a"], dtype="string"), ["a"]),
+        (pa.chunked_array([["a"], ["b"]]), ["a", "b"]),
+        (pa.scalar(3), 3),
+        (Path("a.csv"), "a.csv"),
+    ]:
+        assert repr(value(db, "SELECT $given", given=given)) == repr(expected)
+
+
+def test_numpy_parameters_filter_sets_and_compare_with_vectors(db):
+    rows = db.query("VECTORS (en WHERE id IN $ids) LAYER $layer", ids=np.arange(2), layer=np.int64(1))
+    assert rows["id"] == [0, 1]
+    nearest = "SELECT arg_max(id, list_cosine_similarity(vector, $v)) FROM (VECTORS en LAYER 1)"
+    assert value(db, nearest, v=np.array(rows[1]["vector"], np.float32)) == 1
+
+
+@pytest.mark.parametrize("given", [object(), 1j, pd.DataFrame({"a": [1]})], ids=lambda given: type(given).__name__)
+def test_a_parameter_that_sql_has_no_type_for_is_refused(db, given):
+    with pytest.raises(BertqlError, match=rf"cannot be of type .*{type(given).__name__}(?s:.*)register"):
+        db.query("SELECT $given", given=given)
