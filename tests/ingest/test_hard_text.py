@@ -4,6 +4,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
+from openpyxl.utils.escape import unescape
 from plain_forward import assert_close, plain_tiny
 
 EXACT = "CONTEXT LINES PRECISION float32"
@@ -73,6 +74,14 @@ def test_special_spellings_are_plain_text_to_the_model_filters_and_workbooks(c, 
     assert [(cell.value, cell.data_type) for cell in cells] == [(field, "s") for field in fields]
 
 
+def test_escape_codes_stay_text_in_filters_and_workbooks(c):
+    field = "\x1b[31mcake"
+    c.ingest([f"the {field}"], "SPLIT spaces LAYER 1")
+    assert c.db.query("VECTORS (c.tokens WHERE word = $w)", w=field)["position"] == [1]
+    c.db.query('SELECT text FROM c.contexts INTO "texts.xlsx"')
+    assert unescape(openpyxl.load_workbook("texts.xlsx").active["A2"].value) == f"the {field}"
+
+
 def test_decomposed_accents_find_their_word_from_a_dictionary_a_list_and_sql(c):
     Path("pairs.txt").write_text("bla\u030a sa\u030a\n", encoding="utf-8")
     Path("list.txt").write_text("BLA\u030a\nsa\u030a\n", encoding="utf-8")
@@ -121,7 +130,12 @@ def test_every_word_of_an_endless_line_gets_its_vector(c, tiny_model, family, co
     assert_close(c.vectors("c.tokens"), c.plain_tokens(plain_tiny(tiny_model(family)))[:, :2])
 
 
-def test_a_paragraph_of_5000_words_is_one_context(c):
-    c.ingest(["the cake and " * 1700], "LAYER 1")
+@pytest.mark.parametrize("family", TOKENIZERS)
+def test_a_paragraph_of_5000_words_is_one_context(c, tiny_model, family):
+    text, plain = "the cake and " * 1700, plain_tiny(tiny_model(family))
+    c.db.query("USE MODEL $m", m=tiny_model(family))
+    c.ingest([text], "LAYER 1 PRECISION float32")
+    spans = c.rows("SELECT char_start, char_end FROM c.tokens ORDER BY id")[::-101]
+    assert_close(c.vectors("c.tokens")[::-101, 0], [plain.vector(text.strip(), *span)[1] for span in spans])
     assert c.rows("SELECT word, averaged, count FROM c.words") == [(word, 500, 1700) for word in ("and", "cake", "the")]
     assert c.column("SELECT position FROM c.tokens") == list(range(5100))
