@@ -8,10 +8,21 @@ from typing import Any
 import torch
 import transformers
 from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError, RepositoryNotFoundError
 from huggingface_hub.utils import logging as hub_logging
 
 from bertql.errors import BertqlError
 from bertql.models import ModelInfo, ModelName, folder_revision
+
+# A gated repository's error is a kind of the unknown one's, so it comes first.
+_HUB_FAILURES = {
+    GatedRepoError: ("it is gated", "Accept its terms on its hub page, then run `hf auth login`."),
+    RepositoryNotFoundError: ("the hub has no such model", "Check the id. A private model needs `hf auth login`."),
+    LocalEntryNotFoundError: (
+        "the hub cannot be reached, and the cache has no copy",
+        "Check your connection and HF_HUB_OFFLINE, or name a folder that holds the model.",
+    ),
+}
 
 
 def describe(name: ModelName) -> ModelInfo:
@@ -100,6 +111,8 @@ def _loading(name: ModelName) -> Iterator[None]:
             if name.is_folder
             else "Check the id and your connection; a gated or private model needs `hf auth login`."
         )
+        known = (words for kind, words in _HUB_FAILURES.items() if isinstance(error, kind))
+        cause, remedy = next(known, (cause, remedy))
         raise BertqlError(f"cannot load the model {name.location}: {cause}", remedy) from error
     finally:
         transformers.logging.set_tqdm_hook(previous_hook)

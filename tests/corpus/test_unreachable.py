@@ -67,9 +67,9 @@ def hub_answers(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("code", "remedy"), [("RepoNotFound", "Check the id"), ("GatedRepo", "hf auth login"), (None, "your connection")]
+    ("code", "cause"), [("RepoNotFound", "no such model"), ("GatedRepo", "it is gated"), (None, "cannot be reached")]
 )
-def test_a_model_that_is_unknown_gated_or_out_of_reach(db, hub_answers, code, remedy):
+def test_a_model_that_is_unknown_gated_or_out_of_reach(db, hub_answers, code, cause):
     hub_answers(code)
     message = failure(db, """USE MODEL "some/model"; ISOLATE more FROM (SELECT 'cake')""")
-    assert message.startswith("cannot load the model some/model: ") and remedy in message
+    assert message.startswith("cannot load the model some/model: ") and cause in message
