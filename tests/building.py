@@ -185,13 +185,29 @@ def fill_the_disk_while_resuming():
     Checkpoint.__init__ = resume
 
 
-def die():
+def press_ctrl_c_inside_duckdb():
+    """DuckDB is then in a call to Python, as it is whenever it reads an Arrow table."""
+    from bertql.ingest import census
+
+    def stream_tokens(engine, *_arguments):
+        engine.create_function("press", lambda: signal.raise_signal(signal.SIGINT), [], "INTEGER", side_effects=True)
+        engine.execute("SET threads = 1; SELECT press()").fetchall()
+
+    census._stream_tokens = stream_tokens
+
+
+def die(*_arguments):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
 def die_after_turns(turns):
     in_small_steps()
     after_turns(turns, die)
+
+
+def kill_after_turns(turns, processes):
+    in_small_steps()
+    after_turns(turns, lambda: [os.kill(process, signal.SIGKILL) for process in processes])
 
 
 def die_while_removing_tables():

@@ -1,11 +1,11 @@
 """The second pass on a Dask cluster: shards are dealt out to the workers, one turn at a time.
 
-A turn reads a file of sums and writes only new files, so Dask may run it again when a worker dies.
+A turn reads a file of sums and writes only new files, so it may run again when a worker dies.
 """
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from bertql.errors import BertqlError
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from bertql.ingest.checkpoint import Checkpoint
 
 CONNECT_SECONDS = 10
-POLL_SECONDS = 1  # between looks for new workers
+POLL_SECONDS = 1  # between looks for workers that have come or gone
+FETCH_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class Dealer:
             while self._checkpoint.todo:
                 workers = workers_of(self._client)
                 with _cluster_errors():
+                    self._redo_lost(workers)
                     self._deal(workers)
                 if had_workers and not workers:
                     reporter.say(f"the cluster at {self._client.scheduler.address} has no workers: waiting for one")
@@ -79,7 +81,7 @@ class Dealer:
                 with _cluster_errors(), suppress(TimeoutError), self._client.as_current():
                     wait(list(self._running), POLL_SECONDS, "FIRST_COMPLETED")
                 for future in [future for future in self._running if future.done()]:
-                    advance(self._collect(future).tokens.total())
+                    advance(self._collect(future))
         finally:
             for future in self._running:
                 future.release()
@@ -97,18 +99,33 @@ class Dealer:
         idle = [worker for worker in places if all(assignment.worker != worker for assignment in held)]
         idle = idle[: min(len(todo), max(0, len(places) - len(held)))]
         for place, worker in enumerate(idle):
-            assignment = _Assignment(worker, dict(todo[place :: len(idle)]), sums[place : place + 1])
-            placement = {"workers": [worker], "allow_other_workers": True} if worker else {}
-            future = self._client.submit(encode_turn, self._plan, assignment, self._device, pure=False, **placement)
-            self._running[future] = assignment
+            self._submit(_Assignment(worker, dict(todo[place :: len(idle)]), sums[place : place + 1]))
 
-    def _collect(self, future: Any) -> Turn:
+    def _redo_lost(self, workers: list[str]) -> None:
+        """Dask moves a dead worker's turn to another only if one is there at that moment, and not to a later one."""
+        orphans = [future for future, assignment in self._running.items() if assignment.worker not in (None, *workers)]
+        moved = set().union(*self._client.processing().values()) if orphans else set()
+        for future in orphans:
+            if future.key not in moved and not future.done():
+                future.release()
+                self._submit(replace(self._running.pop(future), worker=None))
+
+    def _submit(self, assignment: _Assignment) -> None:
+        placement = {"workers": [assignment.worker], "allow_other_workers": True} if assignment.worker else {}
+        future = self._client.submit(encode_turn, self._plan, assignment, self._device, pure=False, **placement)
+        self._running[future] = assignment
+
+    def _collect(self, future: Any) -> int:
+        """Returns how many more tokens are done."""
         with _cluster_errors():
-            turn: Turn = future.result()
+            try:
+                turn: Turn = future.result(FETCH_SECONDS)
+            except TimeoutError:  # its worker may have died with the result
+                return 0
         future.release()  # or Dask would compute it again if its worker died
         self._checkpoint.count(turn)
         self._checkpoint.save(turn.sums, replaced=self._running.pop(future).sums)
-        return turn
+        return turn.tokens.total()
 
 
 def encode_turn(plan: Plan, assignment: _Assignment, device: str | None) -> Turn:

@@ -14,10 +14,12 @@ from building import (
     after_turns,
     assert_same,
     contents,
+    die,
     die_after_saving_sums,
     die_after_turns,
     forking_context,
     in_small_steps,
+    kill_after_turns,
     leftovers,
     stop_after,
     tokens_checkpointed,
@@ -113,6 +115,22 @@ def test_a_killed_workers_turn_is_redone_and_counted_once(client, build):
     assert victim not in client.nthreads()
 
 
+def test_when_all_workers_die_at_once_the_next_ones_take_over(client, inputs, local, tmp_path):
+    """So it goes when a batch system's jobs reach their time limit."""
+    client.wait_for_workers(2)
+    client.run(in_small_steps)
+    strike = partial(kill_after_turns, 2, list(client.run(os.getpid).values()))
+    assert Child(tmp_path, BUILD, strike, client.scheduler.address, **inputs).go().result()[0] == "done"
+    assert_same(contents(tmp_path, "c"), local)
+
+
+def test_shards_that_kill_every_worker_stop_the_build(client, inputs, tmp_path, monkeypatch):
+    monkeypatch.setattr("bertql.ingest.cluster.encode_turn", die)
+    monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 1)
+    with pytest.raises(BertqlError, match="one worker after another died"):
+        bertql.connect(tmp_path, cluster=client).query(BUILD, **inputs)
+
+
 @pytest.mark.parametrize(("first", "then"), [("cluster", "cluster"), ("cluster", "here"), ("here", "cluster")])
 def test_an_interrupted_build_resumes_on_a_cluster_or_here(client, build, tmp_path, monkeypatch, capsys, first, then):
     places = {"cluster": client.cluster, "here": None}
@@ -141,6 +159,7 @@ def test_a_build_waits_for_its_first_worker_and_resumes_after_its_scheduler_has_
                 cluster.scale(1)
 
         patch.setattr(Reporter, "say", say)
+        patch.setattr("bertql.ingest.cluster.CONNECT_SECONDS", 4)  # it tries this long to reconnect
         after_turns(1, cluster.close, patch)
         with pytest.raises(BertqlError, match=r"the cluster failed(.|\n)*same statement resumes"):
             build(cluster.scheduler_address)
