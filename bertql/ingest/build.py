@@ -18,6 +18,7 @@ from bertql.corpus.documents import FILE_SCHEMA
 from bertql.errors import BertqlError
 from bertql.ingest.census import Census, shard_file, take_census
 from bertql.ingest.cluster import connected
+from bertql.ingest.interrupts import interruptible
 from bertql.ingest.options import BuildOptions
 from bertql.ingest.plan import Plan
 from bertql.ingest.shards import batch_contexts, make_shard, saved
@@ -84,6 +85,7 @@ class Builder:
         self.device = device
         self.slot = slot_of(build.name, build.model.name)
 
+    @interruptible()
     def run(self) -> None:
         name, started = self.build.name, time.monotonic()
         with (

@@ -10,6 +10,7 @@ import shutil
 import signal
 import sys
 import time
+from collections import Counter
 from functools import partial
 from itertools import cycle
 
@@ -25,6 +26,7 @@ from building import (
     in_small_steps,
     leftovers,
     limit_file_size,
+    press_ctrl_c_inside_duckdb,
     tokens_checkpointed,
     with_a_long_line,
 )
@@ -75,9 +77,9 @@ def finish(empty_db, inputs, undisturbed, monkeypatch, capsys):
     return run
 
 
-def test_a_build_survives_kills_and_ctrl_c_at_random_moments(empty_db, child, finish, undisturbed):
+def test_a_build_survives_kills_and_ctrl_c_at_random_moments(empty_db, child, finish, undisturbed, capsys):
     """Some builds are resumed by the next process to be killed, and some are finished and checked at once."""
-    store, chance = empty_db.path, random.Random(0)
+    store, chance, outcomes = empty_db.path, random.Random(0), Counter()
     timed, started = child().go(), time.monotonic()
     assert timed.result()[0] == "done"
     seconds = time.monotonic() - started
@@ -94,7 +96,8 @@ def test_a_build_survives_kills_and_ctrl_c_at_random_moments(empty_db, child, fi
         assert ending in ("done", "killed" if signals[-1] == signal.SIGKILL else "interrupted")
         found = contents(store, "c")
         is_published = found[0] != old[0]
-        print(f"{ending}: checkpoint from {saved} to {tokens_checkpointed(store)} tokens, {is_published=}")
+        stage = "published" if is_published else "with a checkpoint" if tokens_checkpointed(store) else "without one"
+        outcomes[f"{ending}, {stage}"] += 1
         assert_same(found, undisturbed if is_published else old)
         assert is_published or tokens_checkpointed(store) >= saved
         if ending == "done":
@@ -106,6 +109,14 @@ def test_a_build_survives_kills_and_ctrl_c_at_random_moments(empty_db, child, fi
             resumes = not is_published and tokens_checkpointed(store) > 0
             assert ("resuming" in finish()) == resumes
             old = None
+    if "BERTQL_KILLS" in os.environ:
+        with capsys.disabled():
+            print(*(f"{count} {outcome}" for outcome, count in sorted(outcomes.items())), sep="\n")
+
+
+def test_ctrl_c_that_a_library_reports_as_its_own_error_is_an_interruption(empty_db, child):
+    assert child(prepare=press_ctrl_c_inside_duckdb).go().result()[0] == "interrupted"
+    assert leftovers(empty_db) == []
 
 
 def test_of_writers_on_one_name_one_builds_while_another_name_goes_ahead(empty_db, child, undisturbed):
