@@ -16,14 +16,21 @@ from bertql.models import DEFAULT_MODEL, ModelInfo, ModelName
 from bertql.progress import Reporter
 
 
-def first_pass(source, limit):
+def contexts_in(source):
     """With INGEST's defaults."""
-    options = BuildOptions(layers=tuple(range(13)), limit=limit)
     documents = read_files(find_files(source), None)
-    contexts = make_contexts(documents, options.context_unit, options.context_size, options.language)
+    return make_contexts(documents, BuildOptions.context_unit, BuildOptions.context_size, BuildOptions.language)
+
+
+def builder_of(contexts, model, options):
+    """Without a store or a model, which the first pass does not use."""
+    return Builder(None, Build("corpus", "ingest", model, options, contexts), None, None, Reporter(quiet=True))
+
+
+def first_pass(source, limit):
     model = ModelInfo(ModelName(DEFAULT_MODEL), "", 12, 768)
-    build = Build("corpus", "ingest", model, options, select_contexts(contexts, None, limit))
-    builder = Builder(None, build, None, None, Reporter(quiet=True))
+    options = BuildOptions(layers=tuple(range(13)), limit=limit)
+    builder = builder_of(select_contexts(contexts_in(source), None, limit), model, options)
     started = time.process_time()
     with tempfile.TemporaryDirectory() as folder:
         reading, _ = timed(lambda: builder.save_shards(Path(folder)))
