@@ -26,8 +26,10 @@ class FastSolver:
 
     def __init__(self, features: Features, held: np.ndarray, seed: int) -> None:
         self.seed = seed
-        self.mean, self.axes, self.covariance = whitening(features)
-        self.white = features.mapped(lambda vectors: product(vectors - self.mean, self.axes))
+        mean, axes, self.covariance = whitening(features)
+        # Through `self`, this would be a cycle, and a sweep would keep each layer's vectors until a collection ran.
+        self.white = features.mapped(lambda vectors: product(vectors - mean, axes))
+        self.mean, self.axes = mean, axes
         self.held = held
         self.held_rows = np.flatnonzero(held)
         self.held_vectors = self.white.take(self.held_rows)

@@ -1,3 +1,4 @@
+import gc
 import re
 import shutil
 from collections import Counter
@@ -15,6 +16,7 @@ import bertql
 from bertql import BertqlError, progress
 from bertql.analyses import probe_training, sweep
 from bertql.analyses.probe_data import ProbeData
+from bertql.kernels.features import Features
 
 SCORES = ["n_train", "n_test", "train_accuracy", "train_loss", "accuracy", "loss", "majority", "unseen"]
 LETTERS = list("abcdefghijkl")
@@ -298,3 +300,14 @@ def test_similarity_by_offset(db, monkeypatch, operand):
     assert {(row["context_id_b"] - row["context_id_a"], row["position_b"] - row["position_a"]) for row in detail} == {
         (0, 4)
     }
+
+
+def test_a_sweep_frees_each_layers_vectors_without_the_garbage_collector(db):
+    db.query("PROBE en OFFSET 2 LAYER 0 SOLVER fast, xavier EPOCHS 1")  # a lazy import keeps its caller's frame
+    gc.collect()
+    gc.disable()
+    try:
+        db.query("PROBE en OFFSET 1 LAYER 0..2 SOLVER fast, xavier EPOCHS 1")
+        assert not [held for held in gc.get_objects() if type(held) is Features]
+    finally:
+        gc.enable()
