@@ -11,6 +11,7 @@ from typing import Any, Self
 from bertql.devices import DEVICES
 from bertql.errors import BertqlError, pointing_at
 from bertql.failures import first_line, system_failure
+from bertql.interrupts import interruptible
 from bertql.language.parser import parse
 from bertql.planner.session import Session
 from bertql.progress import Reporter
@@ -117,23 +118,13 @@ class Connection:
 def _explained(script: str) -> Iterator[None]:
     """Whatever goes wrong leaves as a BertqlError that can show its place in the script, or as KeyboardInterrupt."""
     try:
-        yield
+        with interruptible():
+            yield
     except Exception as error:
-        if _was_interrupted(error):
-            raise KeyboardInterrupt from None
         if isinstance(error, BertqlError):
             error.script = error.script or script
             raise
         raise _translated(error) from error
-
-
-def _was_interrupted(error: BaseException | None) -> bool:
-    """Native libraries report Ctrl-C as an error of their own."""
-    if error is None:
-        return False
-    if isinstance(error, KeyboardInterrupt) or (isinstance(error, RuntimeError) and str(error) == "Query interrupted"):
-        return True
-    return _was_interrupted(error.__cause__)
 
 
 def _translated(error: Exception) -> BertqlError:

@@ -1,4 +1,4 @@
-"""The one normal form of users' text, and how it is shown safely."""
+"""The one normal form of users' text, and how text is shown."""
 
 import re
 import unicodedata
@@ -23,3 +23,12 @@ def listed(items: Iterable[object], conjunction: str = "and") -> str:
     """The items as prose: "a, b and c"."""
     *most, last = [str(item) for item in items] or ["none"]
     return f"{', '.join(most)} {conjunction} {last}" if most else last
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def byte_size(size: float) -> str:
+    unit, name = next(((unit, name) for unit, name in ((1e9, "GB"), (1e6, "MB")) if size >= unit), (1e3, "kB"))
+    return f"{size / unit:,.1f} {name}"

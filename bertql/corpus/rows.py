@@ -13,7 +13,7 @@ import pyarrow as pa
 from bertql.corpus.headers import Row, find_header, numeric_columns, spread
 from bertql.corpus.paths import SourceFile
 from bertql.errors import BertqlError
-from bertql.text import normalize
+from bertql.text import counted, normalize
 
 _SEPARATORS = "\t;|, "  # in order of trust: each is likelier than the one before to be part of an entry
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
@@ -136,7 +136,7 @@ def _read_text(file: SourceFile, words: int, is_header: Callable[[Row], bool]) -
         width -= 1
     for number, row in zip(numbers, rows, strict=True) if set(map(len, rows)) != {width} else ():
         if len(row) < width or any(row[width:]):
-            cause = f'"{lines[number - 1].strip()[:60]}" has {len(row)} column{"s" * (len(row) > 1)}, not {width}'
+            cause = f'"{lines[number - 1].strip()[:60]}" has {counted(len(row), "column")}, not {width}'
             raise _error(file, number, cause)
     columns = [[row[index] for row in rows] for index in range(width)]
     if separator == " " and width > 1 and all(cell.endswith(":") and cell != ":" for cell in columns[0]):

@@ -18,14 +18,15 @@ from bertql.corpus.documents import FILE_SCHEMA
 from bertql.errors import BertqlError
 from bertql.ingest.census import Census, shard_file, take_census
 from bertql.ingest.cluster import connected
-from bertql.ingest.interrupts import interruptible
 from bertql.ingest.options import BuildOptions
 from bertql.ingest.plan import Plan
 from bertql.ingest.shards import batch_contexts, make_shard, saved
+from bertql.interrupts import interruptible
 from bertql.models import ModelInfo, ModelName
 from bertql.progress import Reporter
 from bertql.store.catalog import Collection, slot_of
 from bertql.store.store import Store
+from bertql.text import counted
 from bertql.threads import Background
 
 if TYPE_CHECKING:
@@ -181,17 +182,13 @@ class Builder:
 def summarize(collection: Collection) -> str:
     counts = collection.counts
     parts = {
-        "words": _counted(counts["words"], "word"),
-        "tokens": f"{counts['tokens']:,} of {_counted(counts['corpus_tokens'], 'token')} kept",
-        "contexts": _counted(counts["contexts"], "context"),
+        "words": counted(counts["words"], "word"),
+        "tokens": f"{counts['tokens']:,} of {counted(counts['corpus_tokens'], 'token')} kept",
+        "contexts": counted(counts["contexts"], "context"),
     }
     notes = [parts[kind] for kind in parts if kind in collection.tables]
     if counts["unknown"]:
-        notes.append(f"{_counted(counts['unknown'], 'token')} unknown to the model (not averaged)")
+        notes.append(f"{counted(counts['unknown'], 'token')} unknown to the model (not averaged)")
     if counts["without_pieces"]:
-        notes.append(f"{_counted(counts['without_pieces'], 'token')} without a piece (skipped)")
+        notes.append(f"{counted(counts['without_pieces'], 'token')} without a piece (skipped)")
     return ", ".join(notes)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -20,8 +20,8 @@ from bertql.corpus.paths import SourceFile
 from bertql.corpus.vectors import VectorRows, line_error, read_vectors
 from bertql.errors import BertqlError
 from bertql.ingest.imported_words import Vocabulary, choose_words, outline
-from bertql.ingest.interrupts import interruptible
 from bertql.ingest.publishing import WORD_SCHEMA, write_words
+from bertql.interrupts import interruptible
 from bertql.models import NO_MODEL, ModelInfo
 from bertql.progress import Reporter
 from bertql.store.catalog import Collection, slot_of

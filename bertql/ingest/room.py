@@ -10,7 +10,7 @@ import torch
 from bertql.errors import BertqlError
 from bertql.ingest.memory import free_memory
 from bertql.ingest.plan import Plan
-from bertql.text import listed
+from bertql.text import byte_size, listed
 
 _SHARE_SUGGESTED = 0.9  # of the room; KEEP rounds up to whole contexts, and other programs take their part
 
@@ -53,11 +53,11 @@ def _require(plan: Plan, needs: Needs, free: int, resource: str) -> None:
     parts = needs(plan)
     if (total := sum(parts.values())) <= free:
         return
-    shares = listed(f"{_size(size)} for {purpose}" for purpose, size in parts.items() if size)
+    shares = listed(f"{byte_size(size)} for {purpose}" for purpose, size in parts.items() if size)
     remedies = _remedies(plan, lambda smaller: sum(needs(smaller).values()) <= _SHARE_SUGGESTED * free)
     clauses = "KEEP, VOCAB and LAYER" if plan.verb == "ingest" else "LAYER and the source"
     raise BertqlError(
-        f"the build needs {_size(total)} of {resource}, and {_size(free)} is free: {shares}",
+        f"the build needs {byte_size(total)} of {resource}, and {byte_size(free)} is free: {shares}",
         f"It would fit with {listed(remedies, 'or')}." if remedies else f"Make room, or narrow {clauses} together.",
     )
 
@@ -86,8 +86,3 @@ def _remedies(plan: Plan, fits: Callable[[Plan], bool]) -> list[str]:
     if fits(with_options(precision="float16")):
         remedies.append("PRECISION float16")
     return remedies
-
-
-def _size(size: int) -> str:
-    unit, name = next(((unit, name) for unit, name in ((1e9, "GB"), (1e6, "MB")) if size >= unit), (1e3, "kB"))
-    return f"{size / unit:,.1f} {name}"

@@ -19,6 +19,7 @@ from bertql.planner.cache import Cache
 from bertql.planner.sets import BLOCK_ROWS, StoredSet, SumOf, VectorSet
 from bertql.planner.shifts import whole_vocabulary
 from bertql.planner.space import Space
+from bertql.text import byte_size
 
 CSLS_NEIGHBOURS = 10
 _QUERY_BATCH = 32768
@@ -73,7 +74,7 @@ class Search:
         elif can_shortlist and self._can_use_lance:
             path = "LanceDB's exact search"
         else:
-            path = f"a blocked matrix product over {self._target_bytes / 1e6:,.1f} MB of vectors"
+            path = f"a blocked matrix product over {byte_size(self._target_bytes)} of vectors"
             path += ", which is exact and here no slower than the index" * self.approximate
         return f"{goal}: {len(self.queries):,} x {len(self.target):,} vectors, by {path}"
 

@@ -15,6 +15,7 @@ from bertql.planner.sets import EncodedSet, StoredSet
 from bertql.planner.sql import BoundSql
 from bertql.results.result import Result
 from bertql.statements.outputs import bind_plot, is_needed
+from bertql.text import byte_size
 
 Steps = Iterator[tuple[str, str]]
 _BUILDS = ("ingest", "isolate", "corrupt")
@@ -89,7 +90,7 @@ def _query_steps(command: Command, scope: Scope) -> Steps:
         for leaf in (leaf for found in analysis.sets for leaf in found.leaves):
             if isinstance(leaf, StoredSet):
                 rows = f"{len(leaf):,} of {leaf.home.counts[leaf.part]:,} rows"
-                memory = _size(4 * len(leaf) * leaf.model.width)
+                memory = byte_size(4 * len(leaf) * leaf.model.width)
                 yield "read", f"{leaf.home.name}.{leaf.part}: {rows}, {memory} a layer in memory"
             elif isinstance(leaf, EncodedSet):
                 yield "encode", f'"{leaf.label}" with {scope.label(leaf.model.name)}, which is loaded for it'
@@ -125,10 +126,6 @@ def _build_steps(command: Command, scope: Scope) -> Steps:
     yield "encode", f"about {cost.pieces:,} pieces with {scope.label(scope.model)}, on {cost.device}"
     layers = len(builder.build.options.layers)
     yield "write", f"{len(survey.census.vocabulary):,} words and {survey.kept_tokens:,} tokens, in {layers} layers"
-    yield "disk", f"{_size(cost.disk_bytes)}, and {_size(cost.sums_bytes)} for the checkpoint meanwhile"
-    yield "memory", f"{_size(cost.sums_bytes)} for the running sums, beside the model"
+    yield "disk", f"{byte_size(cost.disk_bytes)}, and {byte_size(cost.sums_bytes)} for the checkpoint meanwhile"
+    yield "memory", f"{byte_size(cost.sums_bytes)} for the running sums, beside the model"
     yield "time", f"about {cost.seconds / 60:,.0f} min" if cost.seconds > 90 else f"about {max(1, cost.seconds):.0f} s"
-
-
-def _size(size: float) -> str:
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"

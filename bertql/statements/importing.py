@@ -12,7 +12,7 @@ from bertql.planner.operands import at_least_one
 from bertql.planner.scope import Scope
 from bertql.planner.sources import files_of
 from bertql.statements.collections import check_collection_name
-from bertql.text import listed
+from bertql.text import byte_size, counted, listed
 
 
 def run_import(command: Command, scope: Scope) -> None:
@@ -33,8 +33,8 @@ def import_steps(command: Command, scope: Scope) -> Iterator[tuple[str, str]]:
     words, width = len(vocabulary.words), contents.model.width
     yield "read", f"{len(vocabulary.kept):,} vectors, {width:,} wide"
     yield from (("skip", note) for note in vocabulary.notes)
-    yield "write", f"{words:,} word{'s' * (words != 1)} as layer 0, in {importer.precision}"
-    yield "disk", f"{words * width * np.dtype(importer.precision).itemsize / 1e6:,.1f} MB, and as much again meanwhile"
+    yield "write", f"{counted(words, 'word')} as layer 0, in {importer.precision}"
+    yield "disk", f"{byte_size(words * width * np.dtype(importer.precision).itemsize)}, and as much again meanwhile"
 
 
 def _importer(command: Command, scope: Scope) -> Importer:

@@ -8,6 +8,7 @@ from bertql.planner.comparable import common_layers
 from bertql.planner.operands import bind_stored
 from bertql.planner.scope import Scope
 from bertql.planner.sets import StoredSet
+from bertql.text import byte_size
 
 
 def run_index(command: Command, scope: Scope) -> None:
@@ -33,7 +34,7 @@ def index_steps(command: Command, scope: Scope) -> Iterator[tuple[str, str]]:
             yield "index", f"nothing to do: layer {layer} of {found.label} is already indexed"
         else:
             yield "index", f"{len(found):,} vectors of layer {layer} of {found.label}, by cosine"
-            yield "disk", f"at most about {len(found) * found.width / 1e6:,.1f} MB"
+            yield "disk", f"at most about {byte_size(len(found) * found.width)}"
 
 
 def _bind(command: Command, scope: Scope) -> tuple[StoredSet, list[int]]:
