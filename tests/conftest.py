@@ -1,4 +1,5 @@
 import shutil
+import signal
 from functools import cache
 
 import pytest
@@ -8,6 +9,7 @@ import bertql
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C, and so would its children
 
 BUILD_DEMO = """
     USE MODEL $model AS tiny;

@@ -79,12 +79,7 @@ class Session:
 
     def rows(self, table_name: str) -> pa.Table:
         """A stored table without its vectors."""
-
-        def read() -> pa.Table:
-            table = self.store.database.table(table_name)
-            return table.read(table.schema.names).combine_chunks()
-
-        return self.cache.get(("rows", table_name), read)
+        return self.cache.get(("rows", table_name), lambda: self.store.database.table(table_name).rows())
 
     def register(self, name: str, table: Any) -> None:
         if not re.fullmatch(r"[^\W\d]\w*", name) or name == "_":

@@ -28,6 +28,7 @@ BLOCK_ROWS = 8192
 _FEW_ROWS = 1000
 _USES_BEFORE_CACHING = 8  # operands, which is more than a query has, so that a one-off pays for no cache
 _BYTES_A_WORD = 150  # in a dict
+_BYTES_A_ROW = 100
 _ROUNDING_NOISE = 1e-5  # of a mean, against the size of its members
 
 # Applies a shift to vectors of the given set.
@@ -146,9 +147,11 @@ class StoredSet(Leaf):
         return rows if self.ids is None else rows.take(self.ids)
 
     def take(self, positions: np.ndarray) -> pa.Table:
-        if ("rows", self.table_name) in self.session.cache or not 0 < len(positions) < _FEW_ROWS:
-            return self.session.rows(self.table_name).take(self.ids_at(positions))
-        return self.table.take(self.table.schema.names, self.ids_at(positions))
+        ids, key = self.ids_at(positions), ("rows", self.table_name)
+        if key in self.session.cache or not 0 < len(positions) < _FEW_ROWS:
+            return self.session.rows(self.table_name).take(ids)
+        rows = self._when_repeated(key, self.table.rows, _BYTES_A_ROW * self.home.counts[self.part])
+        return self.table.take(self.table.schema.names, ids) if rows is None else rows.take(ids)
 
     def ids_at(self, positions: np.ndarray) -> np.ndarray:
         return positions if self.ids is None else self.ids[positions]

@@ -5,6 +5,7 @@ import string
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,11 +17,13 @@ from bertql.files import replacing
 from bertql.results.formats import write_table
 from bertql.results.values import distinct_names
 from bertql.text import listed
+from bertql.threads import map_ahead
 
 if TYPE_CHECKING:
     import numpy as np
 
 _SEPARATORS = frozenset(string.whitespace)  # ASCII only: a word may hold a non-breaking space
+_ROWS_AT_ONCE = 512
 
 
 def check_target(path: str) -> None:
@@ -96,10 +99,20 @@ def _write_word2vec(table: pa.Table, path: Path) -> None:
             f"a .vec file holds one vector a word, and {word!r} has {count:,}",
             "Write a .npy or .parquet file, or SELECT word || '_' || id AS word, vector FROM (VECTORS …).",
         )
-    numbers = " %.9g" * matrix.shape[1]  # nine digits bring every float32 back exactly
+    blocks = (matrix[start : start + _ROWS_AT_ONCE] for start in range(0, len(matrix), _ROWS_AT_ONCE))
+    rows = chain.from_iterable(map_ahead(_spelled_rows, blocks, pa.cpu_count()))
     with path.open("w", encoding="utf-8", newline="") as stream:
         stream.write("{} {}\n".format(*matrix.shape))
-        stream.writelines(word + numbers % tuple(row.tolist()) + "\n" for word, row in zip(words, matrix, strict=True))
+        stream.writelines(f"{word} {row}\n" for word, row in zip(words, rows, strict=True))
+
+
+def _spelled_rows(matrix: "np.ndarray") -> list[str]:
+    """Arrow writes the fewest digits that bring each float32 back exactly."""
+    import pyarrow.compute as pc
+
+    numbers = pa.array(matrix.ravel()).cast(pa.string())
+    starts = [row * matrix.shape[1] for row in range(len(matrix) + 1)]
+    return pc.binary_join(pa.ListArray.from_arrays(starts, numbers), " ").to_pylist()
 
 
 def _matrix(table: pa.Table, suffix: str) -> "np.ndarray":

@@ -56,6 +56,9 @@ class Table:
     def read(self, columns: Sequence[str]) -> pa.Table:
         return pa.Table.from_batches(self.scan(columns), pa.schema(map(self._table.schema.field, columns)))
 
+    def rows(self) -> pa.Table:
+        return self.read(self.schema.names).combine_chunks()
+
     def take(self, columns: Sequence[str], offsets: np.ndarray) -> pa.Table:
         """The rows at these offsets, which may repeat and come in any order."""
         if not len(offsets):
