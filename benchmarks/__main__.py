@@ -19,7 +19,9 @@ INPUTS = {
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 for name, description in INPUTS.items():
     parser.add_argument(f"--{name}", required=True, help=description)
-parser.add_argument("--store", type=Path, default=Path("stores/benchmark"), help="kept between runs")
+parser.add_argument(
+    "--store", type=Path, default=Path("stores/benchmark"), help="kept between runs; delete it to change corpora"
+)
 parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=BENCHMARKS)
 inputs = parser.parse_args()
 if missing := [name.upper() for name in INPUTS if not getattr(inputs, name)]:

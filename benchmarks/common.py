@@ -55,6 +55,8 @@ def large_store(inputs):
     `suffixed` has 12,000 of the words with an s added, and `pairs` links each to its word.
     """
     db = bertql.connect(inputs.store, device="cpu", quiet=True)
+    if "suffixed" in {collection.name for collection in db.collections()}:
+        return db
     db.query(
         """INGEST counted FROM $words VOCAB $size OCCURRENCES 1 KEEP 0 LAYER 0;
            ISOLATE words FROM (counted SAMPLE $vocabulary);

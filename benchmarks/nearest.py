@@ -13,6 +13,7 @@ from benchmarks.common import alone, answered, large_store, matrix
 from bertql.models import DEFAULT_MODEL
 
 LAYER = 8  # the default
+ROUNDS = 3
 WARM_UP = 10
 WORDS = 1000
 SENTENCES = 40
@@ -61,8 +62,11 @@ def marked_words(path):
     return pairs[: WARM_UP + SENTENCES]
 
 
-def report(title, peer, our_run, their_run):
-    ((times, answers), peak), ((their_times, expected), their_peak) = our_run, their_run
+def report(title, peer, our_call, their_call):
+    """The two take turns, each time in a new process, and each is shown by its middle round."""
+    rounds = [(alone(*our_call), alone(*their_call)) for _ in range(ROUNDS)]
+    middle = (sorted(runs, key=lambda run: median(run[0][0]))[ROUNDS // 2] for runs in zip(*rounds, strict=True))
+    ((times, answers), peak), ((their_times, expected), their_peak) = middle
     same = mean(one == other for one, other in zip(answers, expected, strict=True))
     assert same >= 0.97, "the answers differ"  # the peer's float32 may swap two that nearly tie
     warm, their_warm = times[WARM_UP:], their_times[WARM_UP:]
@@ -81,10 +85,10 @@ def run(inputs):
             words, vectors = matrix(db, "words", LAYER)
         np.save(path := Path(folder, "vectors.npy"), vectors)
         asked = np.random.default_rng(0).choice(words, WARM_UP + WORDS, replace=False).tolist()
-        runs = alone(ours, inputs.store, "words:$text", asked), alone(by_gensim, words, path, asked)
-        report(f"A stored word among {len(words):,}", "gensim", *runs)
+        calls = (ours, inputs.store, "words:$text", asked), (by_gensim, words, path, asked)
+        report(f"A stored word among {len(words):,}", "gensim", *calls)
 
         pairs = marked_words(inputs.text)
         texts = [f"{text[:start]}[{text[start:end]}]{text[end:]}" for text, (start, end) in pairs]
-        runs = alone(ours, inputs.store, "$text", texts), alone(by_minicons, words, path, pairs)
-        report(f"A marked word at layer {LAYER}", "minicons and gensim", *runs)
+        calls = (ours, inputs.store, "$text", texts), (by_minicons, words, path, pairs)
+        report(f"A marked word at layer {LAYER}", "minicons and gensim", *calls)

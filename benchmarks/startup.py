@@ -1,11 +1,14 @@
 """A one-shot query from the command line, beside the import that it cannot avoid, and the wait for the prompt."""
 
+import compileall
 import subprocess
 import sys
 import time
 from functools import partial
+from pathlib import Path
 from statistics import median
 
+import bertql
 from benchmarks.common import large_store, race
 from benchmarks.repl import BERTQL, repl
 
@@ -19,13 +22,14 @@ def until_prompt(store):
 
 
 def run(inputs):
+    compileall.compile_dir(Path(bertql.__file__).parent, quiet=1)  # as pip does, but for an editable install
     with large_store(inputs) as db:
         word = db.words("words")[100]
-    bertql = [BERTQL, "--set", f"word={word}"]
+    start = [BERTQL, "--set", f"word={word}"]
     commands = {
         "import lancedb": [sys.executable, "-c", "import lancedb"],
-        "NEAREST in 50,000 words": [*bertql, inputs.store, "-c", "NEAREST words TO words:$word LAYER 7"],
-        "NEAREST with a shift, in the demo": [*bertql, "--demo", "-c", 'NEAREST no TO en:"cake" LAYER 7 SHIFT mean'],
+        "NEAREST in 50,000 words": [*start, inputs.store, "-c", "NEAREST words TO words:$word LAYER 7"],
+        "NEAREST with a shift, in the demo": [*start, "--demo", "-c", 'NEAREST no TO en:"cake" LAYER 7 SHIFT mean'],
     }
     runs = {
         name: partial(subprocess.run, command, check=True, capture_output=True) for name, command in commands.items()

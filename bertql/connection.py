@@ -16,7 +16,6 @@ from bertql.language.parser import parse
 from bertql.planner.session import Session
 from bertql.progress import Reporter
 from bertql.results.result import Outcome, Result
-from bertql.statements.execute import execute
 from bertql.store.catalog import Collection
 from bertql.store.store import Store
 from bertql.text import listed
@@ -72,6 +71,8 @@ class Connection:
 
     def run(self, script: str, parameters: Mapping[str, Any] | None = None) -> Iterator[Outcome]:
         """Parse the whole script, then run it one statement at a time, stopping at the first error."""
+        from bertql.statements.execute import execute  # the REPL's prompt need not wait for it
+
         with _explained(script):
             script.encode()  # a byte that the terminal could not decode is refused here, once
             commands = parse(script, parameters or {})

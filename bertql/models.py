@@ -38,7 +38,7 @@ class ModelName:
 
     @property
     def short(self) -> str:
-        return Path(self.location).name + ("-random" if self.random else "")
+        return os.path.basename(self.location) + ("-random" if self.random else "")
 
 
 NO_MODEL = ModelName("")  # what imported vectors are filed under

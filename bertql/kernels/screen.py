@@ -8,6 +8,8 @@ Between unit vectors, a higher cosine is a shorter distance, and distances can b
   than their vectors.
 
 A row is ruled out only when k others are certainly nearer, so scoring the remaining rows gives the exact answer.
+
+A query calls no BLAS. Its threads spin for a while after a call, and would halve the speed of a model that runs next.
 """
 
 from collections.abc import Iterable
@@ -17,6 +19,7 @@ import numkong
 import numpy as np
 
 _SKETCH_ROWS_PER_DIMENSION = 8  # with fewer, finding the principal axes costs more than it saves
+_SKETCH_SHRINKS = 4  # times fewer coordinates
 _CHUNK_ROWS = 128  # stays in a core's cache through the steps of rounding
 _SEEDS = 64
 _MOST_GATHERED = 0.4  # past this share of the codes, picking them out is slower than reading all
@@ -35,6 +38,12 @@ class Codes:
     def empty(cls, rows: int, width: int) -> "Codes":
         return cls(np.empty((rows, width), np.int8), *np.empty((3, rows), np.float32))
 
+    @classmethod
+    def of(cls, vectors: np.ndarray) -> "Codes":
+        codes = cls.empty(*vectors.shape)
+        codes.write(0, vectors)
+        return codes
+
     def write(self, start: int, vectors: np.ndarray) -> None:
         rows = slice(start, start + len(vectors))
         steps = np.maximum(np.abs(vectors).max(axis=1) / 127, 1e-12)[:, None]
@@ -50,6 +59,42 @@ class Codes:
         return self.squares[rows] + query.squares[0] - (2 * query.steps[0]) * self.steps[rows] * products[0]
 
 
+class _Sketches:
+    """The leading coordinates are int8 codes too, so the bound allows for their radii."""
+
+    def __init__(self, axes: np.ndarray, rows: int, slack: float) -> None:
+        self._axes, self._slack = axes, slack
+        self._codes = Codes.empty(rows, axes.shape[1])
+        self._terms = np.empty((4, rows), np.float32)
+        self.nbytes = Screen.size(rows, axes.shape[1]) + self._terms.nbytes
+
+    def write(self, start: int, centred: np.ndarray) -> None:
+        rows, leading, squares = slice(start, start + len(centred)), centred @ self._axes, _squares(centred)
+        self._codes.write(start, leading)
+        rest = self._rest(squares, leading)
+        self._terms[:, rows] = self._codes.radii[rows], np.sqrt(self._codes.squares[rows]), rest, squares
+
+    def seal(self) -> None:
+        self._packed, self._steps = numkong.dots_pack(self._codes.levels), self._codes.steps
+        del self._codes
+
+    def least_squared_distances(self, centred: np.ndarray) -> np.ndarray:
+        leading, square = np.einsum("ij,jk->ik", centred, self._axes), _squares(centred)
+        code = Codes.of(leading)
+        # a·b = code(a)·code(b) + (a - code(a))·b + code(a)·(b - code(b)), and Cauchy-Schwarz bounds the last two.
+        lengths = np.concatenate([np.sqrt(_squares(leading)), code.radii, self._rest(square, leading)])
+        least = np.asarray(numkong.dots_packed(code.levels, self._packed))[0].astype(np.float32)
+        least *= self._steps
+        least *= -2 * code.steps[0]
+        least += np.einsum("ji,j->i", self._terms, np.append(-2 * lengths, np.float32(1)))
+        least += square[0] - 2 * self._slack
+        return least
+
+    def _rest(self, squares: np.ndarray, leading: np.ndarray) -> np.ndarray:
+        """No less than the length of what the axes leave out."""
+        return np.sqrt(np.maximum(squares - _squares(leading), 0) + self._slack)
+
+
 class Screen:
     """`sample` is drawn from the `rows` vectors that `blocks` then gives in order. It affects only the speed."""
 
@@ -58,36 +103,36 @@ class Screen:
         self._slack = 4 * np.finfo(np.float32).eps * (width + 16)  # the most that float32 moves a squared distance
         self._centre = sample.mean(axis=0)
         self._codes = Codes.empty(rows, width)
-        sketched = rows >= _SKETCH_ROWS_PER_DIMENSION * width and 2 * self.size(rows, width) <= most_bytes
-        self._axes = _principal_axes(sample - self._centre, max(1, width // 4 - 2)) if sketched else None
-        self._sketches = np.empty((rows, 0 if self._axes is None else self._axes.shape[1] + 2), np.float32)
+        self._sketches = None
+        if rows >= _SKETCH_ROWS_PER_DIMENSION * width and 2 * self.size(rows, width) <= most_bytes:
+            axes = _principal_axes(sample - self._centre, max(1, width // _SKETCH_SHRINKS))
+            self._sketches = _Sketches(axes, rows, self._slack)
         start = 0
         for block in blocks:
             self._add(start, block)
             start += len(block)
+        if self._sketches:
+            self._sketches.seal()
 
     @staticmethod
     def size(rows: int, width: int) -> int:
-        """In bytes, without sketches, which take as much again."""
+        """In bytes, without sketches."""
         return rows * (width + 12)
 
     @property
     def nbytes(self) -> int:
-        return self.size(*self._codes.levels.shape) + self._sketches.nbytes
+        return self.size(*self._codes.levels.shape) + (self._sketches.nbytes if self._sketches else 0)
 
     def shortlist(self, query: np.ndarray, k: int) -> np.ndarray:
         """Ascending positions that include the unit query's k nearest, and all that tie with them."""
-        centred, total = (query - self._centre)[None], len(self._sketches)
-        code = Codes.empty(*centred.shape)
-        code.write(0, centred)
+        centred, total = (query - self._centre)[None], len(self._codes.levels)
+        code = Codes.of(centred)
         rows: np.ndarray | slice = slice(None)
-        if self._axes is not None and 4 * (seeds := _SEEDS + 2 * k) < total:
-            sketch = self._sketch(centred)[0]
-            half_square, sketch[-1] = sketch[-1], -1
-            nearness = self._sketches @ sketch  # at least half_square - distance² / 2
-            likely = _highest(nearness, seeds)
+        if self._sketches and 4 * (seeds := _SEEDS + 2 * k) < total:
+            least = self._sketches.least_squared_distances(centred)
+            likely = _lowest(least, seeds)
             reach = self._reach(code, likely, self._codes.squared_distances(code, likely), k)
-            near = np.flatnonzero(nearness >= half_square - (reach**2 + self._slack) / 2)
+            near = np.flatnonzero(least <= reach**2)
             rows = near if len(near) < _MOST_GATHERED * total else rows
         squares = self._codes.squared_distances(code, rows)
         limit = self._codes.radii[rows] + (self._reach(code, rows, squares, k) + code.radii[0])
@@ -104,21 +149,15 @@ class Screen:
             self._codes.write(start + first, block[first : first + _CHUNK_ROWS] - self._centre)
         # A zero vector is at distance 1 from a query, but its cosine of 0 puts it at the root of 2.
         self._codes.radii[start : start + len(block)] += _squares(block) < 0.5
-        if self._axes is not None:
-            self._sketches[start : start + len(block)] = self._sketch(block - self._centre)
-
-    def _sketch(self, centred: np.ndarray) -> np.ndarray:
-        """The leading coordinates, no less than the length of the rest, and half the squared length."""
-        leading, squares = centred @ self._axes, _squares(centred)
-        rest = np.sqrt(np.maximum(squares - _squares(leading), 0) + self._slack)
-        return np.concatenate([leading, rest[:, None], squares[:, None] / 2], axis=1)
+        if self._sketches:
+            self._sketches.write(start, block - self._centre)
 
 
-def _highest(values: np.ndarray, count: int) -> np.ndarray:
-    """Where at least `count` of the highest values are. Several times faster than argpartition."""
+def _lowest(values: np.ndarray, count: int) -> np.ndarray:
+    """Where at least `count` of the lowest values are. Several times faster than argpartition."""
     lanes = min(16 * count, len(values))
-    peaks = values[: len(values) // lanes * lanes].reshape(-1, lanes).max(axis=0)
-    return np.flatnonzero(values >= np.partition(peaks, -count)[-count])
+    troughs = values[: len(values) // lanes * lanes].reshape(-1, lanes).min(axis=0)
+    return np.flatnonzero(values <= np.partition(troughs, count - 1)[count - 1])
 
 
 def _principal_axes(centred: np.ndarray, count: int) -> np.ndarray:

@@ -16,7 +16,7 @@ from bertql.planner.sets import StoredSet
 
 MAX_OFFSETS = 1025
 NONE = -1
-_UNKNOWN_PIECES = pa.array(["[UNK]", "[unk]", "<unk>"])  # the one special token that text can give
+_UNKNOWN_PIECES = ("[UNK]", "[unk]", "<unk>")  # the one special token that text can give
 
 
 class Neighbours:
@@ -26,7 +26,7 @@ class Neighbours:
         self.table = found.unfiltered
         self.usable = np.ones(len(self.table), bool)
         if found.home.options["split"] == "pieces":
-            self.usable = ~pc.is_in(self.table.rows["word"], _UNKNOWN_PIECES).to_numpy()
+            self.usable = ~pc.is_in(self.table.rows["word"], pa.array(_UNKNOWN_PIECES)).to_numpy()
         kept = np.flatnonzero(self.usable[found.ids_at(np.arange(len(found)))])
         if not len(kept):
             hint = "Choose other tokens, or a model that knows this script."

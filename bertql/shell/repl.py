@@ -70,4 +70,5 @@ def _greet(runner: Runner, is_demo: bool) -> None:
 
 def _import_database() -> None:
     with suppress(Exception):  # the first statement that needs it reports the failure
+        import_module("bertql.statements.execute")
         import_module("bertql.store.tables")

@@ -42,4 +42,4 @@ def test_a_shortlist_is_short_and_the_screen_a_fraction_of_the_vectors(most_byte
     targets = unit((2 + random.normal(size=(4000, 128)) / np.arange(1, 129) ** 0.7).astype(np.float32))
     screen = screen_of(targets, most_bytes)
     assert max(len(screen.shortlist(query, 10)) for query in targets[:20]) < 200
-    assert 0.25 < screen.nbytes / targets.nbytes - (0.25 if most_bytes else 0) < 0.3
+    assert 0.25 < screen.nbytes / targets.nbytes - (0.11 if most_bytes else 0) < 0.3
