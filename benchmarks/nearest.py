@@ -21,7 +21,12 @@ SENTENCES = 40
 
 def ours(store, operand, texts):
     with bertql.connect(store, device="cpu", read_only=True, quiet=True) as db:
-        return answered(lambda text: db.query(f"NEAREST words TO {operand} LAYER {LAYER}", text=text)["word"], texts)
+
+        def ask(text):
+            written = operand.format(text.replace('"', '""'))
+            return db.query(f"NEAREST words TO {written} LAYER {LAYER}", text=text)["word"]
+
+        return answered(ask, texts)
 
 
 def keyed_vectors(words, path):
@@ -85,8 +90,9 @@ def run(inputs):
             words, vectors = matrix(db, "words", LAYER)
         np.save(path := Path(folder, "vectors.npy"), vectors)
         asked = np.random.default_rng(0).choice(words, WARM_UP + WORDS, replace=False).tolist()
-        calls = (ours, inputs.store, "words:$text", asked), (by_gensim, words, path, asked)
-        report(f"A stored word among {len(words):,}", "gensim", *calls)
+        for way, operand in (("a parameter", "words:$text"), ("new text to parse", 'words:"{}"')):
+            calls = (ours, inputs.store, operand, asked), (by_gensim, words, path, asked)
+            report(f"A stored word among {len(words):,}, as {way}", "gensim", *calls)
 
         pairs = marked_words(inputs.text)
         texts = [f"{text[:start]}[{text[start:end]}]{text[end:]}" for text, (start, end) in pairs]

@@ -51,7 +51,7 @@ class Sums:
         for start in range(0, max(1, len(words)), step):
             chosen = words[start : start + step]
             ids, divisors = to_device(np.stack([chosen, self.averaged[chosen]]), self._totals.device)
-            yield storable(self._totals[:, ids] / divisors[:, None], self.plan.options.precision)
+            yield storable(self._totals.index_select(1, ids).div_(divisors[:, None]), self.plan.options.precision)
 
     def _add_file(self, path: Path) -> None:
         with path.open("rb") as stream:

@@ -53,7 +53,7 @@ class Codes:
         self.squares[rows], self.radii[rows] = _squares(rounded), np.sqrt(_squares(vectors - rounded))
 
     def squared_distances(self, query: "Codes", rows: np.ndarray | slice) -> np.ndarray:
-        levels = self.levels[rows]
+        levels = self.levels[rows] if isinstance(rows, slice) else self.levels.take(rows, axis=0)
         products = np.empty((1, len(levels)), np.float32)
         numkong.cdist(query.levels, levels, "dot", out=products)  # summed exactly, in integers
         return self.squares[rows] + query.squares[0] - (2 * query.steps[0]) * self.steps[rows] * products[0]

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
-from lark import Lark, UnexpectedInput
+from lark import Lark, Tree, UnexpectedInput
 from lark.lexer import PatternRE, TerminalDef
 from platformdirs import user_cache_path
 
@@ -31,6 +31,12 @@ _DESCRIPTIONS = {
 def lark_parser() -> Lark:
     text = files("bertql.grammar").joinpath("bertql.lark").read_text(encoding="utf-8")
     return Lark(text, parser="lalr", propagate_positions=True, edit_terminals=_as_keyword, cache=_tables_file())
+
+
+@lru_cache(maxsize=8)
+def parse_tree(text: str) -> Tree:
+    """A loop that changes only a statement's parameters parses it once."""
+    return lark_parser().parse(text)
 
 
 def _tables_file() -> str | bool:

@@ -17,7 +17,7 @@ from bertql.language.boundaries import (
     starts_with,
     with_tables,
 )
-from bertql.language.grammar import lark_parser, syntax_error
+from bertql.language.grammar import parse_tree, syntax_error
 from bertql.language.scanner import Token, check_parentheses, end_of_group, span_of, split_statements
 from bertql.language.sql_parameters import sql_parameters
 from bertql.language.sql_text import NormalSql
@@ -58,7 +58,7 @@ class _Parser:
     def _bertql(self, tokens: Sequence[Token]) -> Command:
         text, masked = mask_sql(tokens)
         try:
-            tree = lark_parser().parse(text)
+            tree = parse_tree(text)
         except UnexpectedInput as error:
             raise syntax_error(error, tokens) from None
 
