@@ -38,6 +38,7 @@ def run(inputs):
     # Every token's vectors pass through, on all layers.
     for lines in (400, 1000):
         measure(inputs.text, f"CONTEXT LINES VOCAB 1000 KEEP ALL LIMIT {lines}")
+    measure(inputs.words, "VOCAB 1000 KEEP ALL LIMIT 3000")
     # Layer 0 needs no transformer block, so both passes can be run on a large corpus.
     measure(inputs.words, "VOCAB 20000 LAYER 0 LIMIT 15000")
     for copies in (1, 3):

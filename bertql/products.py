@@ -22,15 +22,17 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 class PreparedLinear(torch.nn.Module):
-    """A linear layer for oneDNN, with its weights laid out once, in the order that they will be read."""
+    """A linear layer for oneDNN. Its first use lays the weights out, so a block that never runs is never read."""
 
     def __init__(self, weights: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        self._weights = torch.ops.mkldnn._reorder_linear_weight(weights.detach(), _USUAL_ROWS)
+        self._weights = weights.detach()
         self._bias = None if bias is None else bias.detach()
 
     def forward(self, rows: Tensor) -> Tensor:
-        return _by_onednn(rows, self._weights, self._bias)
+        if not (weights := self._weights).is_mkldnn:  # two threads that both get here make the same thing
+            self._weights = weights = torch.ops.mkldnn._reorder_linear_weight(weights.contiguous(), _USUAL_ROWS)
+        return _by_onednn(rows, weights, self._bias)
 
 
 def _by_onednn(rows: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:

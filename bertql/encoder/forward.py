@@ -18,6 +18,7 @@ from bertql.products import PreparedLinear, uses_onednn
 
 # In these families tokens meet only in attention, and block k's input is hidden_states[k].
 PACKED_FAMILIES = frozenset({"bert", "distilbert", "electra", "gpt2", "roberta", "xlm-roberta", "camembert"})
+_ROW_STEP = 16  # oneDNN compiles and keeps about 2 MB of code for every number of rows that it meets
 
 # Called with a layer's number and its hidden states, one row per position.
 LayerSink = Callable[[int, torch.Tensor], None]
@@ -80,6 +81,8 @@ class PackedForward(PaddedForward):
         return np.cumsum(lengths) - lengths
 
     def run(self, sequences: Sequence[np.ndarray], layers: Sequence[int], sink: LayerSink) -> None:
+        if uses_onednn(self.network.device) and (missing := -sum(map(len, sequences)) % _ROW_STEP):
+            sequences = [*sequences, np.full(missing, self.padding_id)]
         lengths = np.array([len(sequence) for sequence in sequences])
         positions = concatenated_ranges(np.zeros_like(lengths), lengths) + first_position(self.network)
         _read_block_inputs(
@@ -108,7 +111,7 @@ def first_position(network: Any) -> int:
 def _prepare_linear_layers(module: torch.nn.Module) -> None:
     for name, child in module.named_children():
         if isinstance(child, torch.nn.Linear | Conv1D):  # GPT-2's Conv1D is a linear layer, transposed
-            weights = child.weight.T.contiguous() if isinstance(child, Conv1D) else child.weight
+            weights = child.weight.T if isinstance(child, Conv1D) else child.weight
             setattr(module, name, PreparedLinear(weights, child.bias))
         else:
             _prepare_linear_layers(child)
