@@ -11,7 +11,6 @@ from typing import Any, Self
 from bertql.devices import DEVICES
 from bertql.errors import BertqlError, pointing_at
 from bertql.failures import first_line, system_failure
-from bertql.interrupts import interruptible
 from bertql.language.parser import parse
 from bertql.planner.session import Session
 from bertql.progress import Reporter
@@ -119,8 +118,7 @@ class Connection:
 def _explained(script: str) -> Iterator[None]:
     """Whatever goes wrong leaves as a BertqlError that can show its place in the script, or as KeyboardInterrupt."""
     try:
-        with interruptible():
-            yield
+        yield
     except Exception as error:
         if isinstance(error, BertqlError):
             error.script = error.script or script

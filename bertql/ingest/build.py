@@ -21,7 +21,6 @@ from bertql.ingest.cluster import connected
 from bertql.ingest.options import BuildOptions
 from bertql.ingest.plan import Plan
 from bertql.ingest.shards import batch_contexts, make_shard, saved
-from bertql.interrupts import interruptible
 from bertql.models import ModelInfo, ModelName
 from bertql.progress import Reporter
 from bertql.store.catalog import Collection, slot_of
@@ -86,7 +85,6 @@ class Builder:
         self.device = device
         self.slot = slot_of(build.name, build.model.name)
 
-    @interruptible()
     def run(self) -> None:
         name, started = self.build.name, time.monotonic()
         with (

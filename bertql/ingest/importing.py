@@ -21,7 +21,6 @@ from bertql.corpus.vectors import VectorRows, line_error, read_vectors
 from bertql.errors import BertqlError
 from bertql.ingest.imported_words import Vocabulary, choose_words, outline
 from bertql.ingest.publishing import WORD_SCHEMA, write_words
-from bertql.interrupts import interruptible
 from bertql.models import NO_MODEL, ModelInfo
 from bertql.progress import Reporter
 from bertql.store.catalog import Collection, slot_of
@@ -54,7 +53,6 @@ class Importer:
     precision: str
     replace: bool
 
-    @interruptible()
     def run(self) -> None:
         name, slot, started = self.name, slot_of(self.name, NO_MODEL), time.monotonic()
         with self.store.holding(slot, lambda: self.reporter.say(f"{name}: waiting for another process")):

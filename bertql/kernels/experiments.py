@@ -27,9 +27,8 @@ def experiment(
         start = torch.eye(width) + IDENTITY_NOISE * torch.randn(width, width, generator=generator)
     else:
         start = output
-    weights = start.T.clone(memory_format=torch.contiguous_format).to(
-        features.device
-    )  # this way round, no step transposes the errors
+    # This way round, no step transposes the errors.
+    weights = start.T.clone(memory_format=torch.contiguous_format).to(features.device)
     bias = torch.zeros(len(start), device=features.device)
     optimizer = torch.optim.AdamW([weights, bias], lr=LEARNING_RATE, fused=True)
     rng = np.random.default_rng(seed)

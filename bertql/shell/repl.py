@@ -22,7 +22,7 @@ from bertql.text import listed, printable
 def interact(runner: Runner, is_demo: bool) -> None:
     # LanceDB takes seconds to import, which the user spends typing. Statements wait for it, because
     # two threads that import the same packages can see them half made.
-    warming = Thread(target=_import_database, daemon=True)
+    warming = Thread(target=_import_engine, daemon=True)
     prompt = new_prompt(runner, warming.join)
     _greet(runner, is_demo)
     try:
@@ -68,7 +68,7 @@ def _greet(runner: Runner, is_demo: bool) -> None:
     show([*lines, Text()], sys.stderr)
 
 
-def _import_database() -> None:
+def _import_engine() -> None:
     with suppress(Exception):  # the first statement that needs it reports the failure
         import_module("bertql.statements.execute")
         import_module("bertql.store.tables")

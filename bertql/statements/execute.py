@@ -5,6 +5,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from bertql.errors import BertqlError, pointing_at
+from bertql.interrupts import interruptible
 from bertql.language.syntax import Command
 from bertql.planner.scope import Scope
 from bertql.planner.session import Session
@@ -26,6 +27,7 @@ def execute(command: Command, session: Session, restarts: int = _RESTARTS) -> Ou
     return execute(command, session, restarts - 1)
 
 
+@interruptible()  # inside the restarts, so that Ctrl-C is never taken for a failed read
 def _execute(command: Command, scope: Scope) -> Outcome:
     match command.verb:
         case "ingest" | "isolate" | "corrupt":
