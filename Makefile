@@ -1,5 +1,5 @@
 # Each target sets up .venv from the pinned versions when it needs to.
-PYTHON ?= python3
+PYTHON ?= $(if $(shell python3.14 -V 2>/dev/null),python3.14,python3)
 BIN := .venv/bin
 
 .PHONY: demo test check bench
@@ -22,7 +22,7 @@ bench: .venv/.installed
 		$(if $(ONLY),--only $(ONLY))
 
 .venv/.installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bertql needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "bertql needs Python 3.14 or later: make PYTHON=python3.14")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
 	@touch $@

@@ -1,6 +1,7 @@
 """The `bertql` process."""
 
 import gc
+import sys
 
 
 def start() -> None:
@@ -11,7 +12,8 @@ def start() -> None:
     try:
         main(prog_name="bertql")
     finally:
-        gc.freeze()
+        if "torch" not in sys.modules:  # its native libraries report every object that is left as a leak
+            gc.freeze()
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def connect(
     cluster: Any = None,
     read_only: bool = False,
     quiet: bool = False,
-) -> "Connection":
+) -> Connection:
     """Open a store: by default $BERTQL_STORE, then stores/default. Its folder is created by the first write.
 
     With `cluster`, a Dask scheduler's address, a client or a cluster, builds run the model on its workers.

@@ -21,7 +21,7 @@ class ModelName:
     random: bool = False
 
     @classmethod
-    def written_as(cls, text: str, random: bool = False) -> "ModelName":
+    def written_as(cls, text: str, random: bool = False) -> ModelName:
         folder = os.path.expanduser(text)
         if os.path.isfile(os.path.join(folder, "config.json")):
             return cls(os.path.realpath(folder), random)

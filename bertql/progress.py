@@ -31,7 +31,7 @@ class Reporter:
         self.quiet = quiet
 
     @cached_property
-    def _console(self) -> "Console":
+    def _console(self) -> Console:
         from rich.console import Console
 
         return Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -79,7 +79,7 @@ class Reporter:
         self.say(status)
 
 
-def hide_duckdb_bar(connection: "DuckDBPyConnection") -> None:
+def hide_duckdb_bar(connection: DuckDBPyConnection) -> None:
     """It would draw on standard output. In a notebook without ipywidgets it is off, and setting it is an error."""
     if connection.execute("SELECT current_setting('enable_progress_bar')").fetchall()[0][0]:
         connection.execute("SET enable_progress_bar = false")

@@ -3,15 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Self, TypeVar
-
-Job = TypeVar("Job")
-Done = TypeVar("Done")
+from typing import Any, Self
 
 _MOST_WAITING = 2
 
 
-def map_ahead(work: Callable[[Job], Done], jobs: Iterable[Job], threads: int) -> Generator[Done, None, None]:
+def map_ahead[Job, Done](work: Callable[[Job], Done], jobs: Iterable[Job], threads: int) -> Generator[Done]:
     """Results in order. Closing it stops the work."""
     pool = ThreadPoolExecutor(threads)
     try:

@@ -56,7 +56,7 @@ class Child:
         """The ending is done, interrupted, killed or an error's text."""
         try:
             return self._receive()
-        except (EOFError, ConnectionResetError):
+        except EOFError, ConnectionResetError:
             return "killed", ""
         finally:
             self.process.kill()

@@ -100,7 +100,7 @@ class Probe(Analysis):
         ys = ("accuracy", "control", "majority") if self.has_control else ("accuracy", "majority")
         return Chart(table, "line", "layer", ys, ("solver",), y_label="accuracy")
 
-    def _train(self, trainer: "LayerTrainer", offset: int, solver: str, advance: Advance) -> list[dict[str, Any]]:
+    def _train(self, trainer: LayerTrainer, offset: int, solver: str, advance: Advance) -> list[dict[str, Any]]:
         labels, epochs = self.data.labels(offset), self.epochs[solver]
 
         def on_epoch() -> None:
@@ -133,14 +133,14 @@ class Probe(Analysis):
         task = (data.train.identity, data.test.identity, data.column, self.has_control, offset, space.layer.members)
         return METHOD_VERSION, *task, solver, self.epochs[solver], data.seed, every_epoch
 
-    def _trainer(self, space: Space) -> "LayerTrainer":
+    def _trainer(self, space: Space) -> LayerTrainer:
         from bertql.analyses.probe_training import LayerTrainer
         from bertql.encoder.devices import choose_device
 
         return LayerTrainer(self.data, space, choose_device(self.scope.session.device), self._vocabulary)
 
     @cached_property
-    def _vocabulary(self) -> "Vocabulary | None":
+    def _vocabulary(self) -> Vocabulary | None:
         if self.solvers == ["fast"] or not self.labels_are_pieces:
             return None
         from bertql.analyses.probe_training import Vocabulary

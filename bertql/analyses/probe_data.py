@@ -36,7 +36,7 @@ class Labels:
     n_test: int  # with the unseen labels
 
     @classmethod
-    def of(cls, train: np.ndarray, test: np.ndarray) -> "Labels":
+    def of(cls, train: np.ndarray, test: np.ndarray) -> Labels:
         counts = np.bincount(train[train != NONE], minlength=max(train.max(), test.max()) + 1)
         values = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         classes = np.full(len(counts) + 1, NONE, np.int32)  # the last entry is NONE's own

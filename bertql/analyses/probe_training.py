@@ -29,7 +29,7 @@ class Vocabulary:
     output: torch.Tensor | None
 
     @classmethod
-    def of(cls, values: pa.Array, pieces: dict[str, int], output: torch.Tensor | None) -> "Vocabulary":
+    def of(cls, values: pa.Array, pieces: dict[str, int], output: torch.Tensor | None) -> Vocabulary:
         ids = np.array([pieces.get(value, NO_LABEL) for value in values.to_pylist()])
         return cls(ids, max(pieces.values()) + 1, output)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import chain, count, groupby, islice
 from operator import itemgetter
 from tempfile import SpooledTemporaryFile
-from typing import TypeVar
 
 from bertql.corpus.documents import Document
 from bertql.corpus.lines import LONGEST_CONTEXT
@@ -14,8 +13,6 @@ from bertql.corpus.sentences import split_sentences
 from bertql.corpus.treebanks import TreebankSentence
 from bertql.corpus.words import Spans
 from bertql.text import normalize
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -109,7 +106,7 @@ def _joined(context_id: int, doc: int, document: Document, sentences: list[Treeb
     return Context(context_id, doc, " ".join(sentence.text for sentence in sentences), document, spans, labels)
 
 
-def _groups(items: Iterable[Item], size: int | None) -> Iterator[Iterator[Item]]:
+def _groups[Item](items: Iterable[Item], size: int | None) -> Iterator[Iterator[Item]]:
     """Lazy, so each group must be read to its end before the next."""
     remaining = iter(items)
     for first in remaining:
@@ -121,7 +118,7 @@ def _join(separator: str, texts: Iterable[str]) -> Iterator[str]:
     return map(separator.join, _fitting(texts, len, len(separator)))
 
 
-def _fitting(items: Iterable[Item], length: Callable[[Item], int], gap: int) -> Iterator[list[Item]]:
+def _fitting[Item](items: Iterable[Item], length: Callable[[Item], int], gap: int) -> Iterator[list[Item]]:
     """The longest runs that fit a context, with `gap` characters between their items."""
     run: list[Item] = []
     used = 0

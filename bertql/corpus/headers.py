@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 Row = tuple[str, ...]
-Item = TypeVar("Item")
 
 NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 _TOP_ROWS = 6  # titles and the header are sought no further down
@@ -15,7 +13,7 @@ _DAMAGED_NUMBER = re.compile(r"#.*[!?]|[-+]?inf(inity)?|\?+|(about|ca\.?) ?[\d.,
 _TITLE_ENDS = frozenset({"dictionary", "glossary", "lexicon", "wordlist", "ordbok", "ordliste"})
 
 
-def spread(items: Sequence[Item]) -> Sequence[Item]:
+def spread[Item](items: Sequence[Item]) -> Sequence[Item]:
     """Spread over the file, since a sorted one starts with its numbers and punctuation."""
     return items[:: len(items) // 200 | 1]
 

@@ -65,7 +65,7 @@ class Encoder:
 
     def encode(
         self, pieces: Pieces, first: np.ndarray, stop: np.ndarray, layers: Sequence[int], pool: str, half: bool = False
-    ) -> Generator[Encoded, None, None]:
+    ) -> Generator[Encoded]:
         """Vectors for the non-empty piece ranges first:stop, in order, a bounded number at a time.
 
         With `half`, the model's matrix products run in float16. Its normalisations and the pooling stay in float32.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Sequence
 
 import torch
 
-from bertql.threads import Done, Job, map_ahead
+from bertql.threads import map_ahead
 
 MOST_WORKERS = 8  # each holds a batch in memory; further cores are shared out among them
 
@@ -18,7 +18,7 @@ def worker_count(device: torch.device) -> int:
     return max(workers for workers in range(1, MOST_WORKERS + 1) if threads % workers == 0)
 
 
-def map_in_order(work: Callable[[Job], Done], jobs: Sequence[Job], workers: int) -> Generator[Done, None, None]:
+def map_in_order[Job, Done](work: Callable[[Job], Done], jobs: Sequence[Job], workers: int) -> Generator[Done]:
     """The workers share torch's threads for as long as it runs."""
     if workers == 1 or len(jobs) < workers:
         yield from map(work, jobs)

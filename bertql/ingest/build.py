@@ -70,8 +70,8 @@ class Builder:
         self,
         store: Store,
         build: Build,
-        splitter: Callable[[], "PieceSplitter"],
-        encoder: Callable[[], "Encoder"],
+        splitter: Callable[[], PieceSplitter],
+        encoder: Callable[[], Encoder],
         reporter: Reporter,
         cluster: Any = None,
         device: str | None = None,
@@ -158,7 +158,7 @@ class Builder:
         build, catalog = self.build, self.store.catalog()
         return catalog.already_built(build.name, build.model, asdict(build.options), fingerprint, build.replace)
 
-    def _encode(self, shards: Path, fingerprint: str, client: "Client | None") -> Collection:
+    def _encode(self, shards: Path, fingerprint: str, client: Client | None) -> Collection:
         from bertql.ingest.second_pass import SecondPass
 
         build, survey = self.build, self.survey(shards)

@@ -54,7 +54,7 @@ def shard_file(folder: Path, number: int, kind: str) -> Path:
 
 def take_census(folder: Path, options: BuildOptions, wordlist: Sequence[str] | None) -> Census:
     config = {"memory_limit": _MEMORY_LIMIT, "temp_directory": str(folder / "spill"), "preserve_insertion_order": False}
-    threads = min(_MOST_THREADS, os.cpu_count() or 1)
+    threads = min(_MOST_THREADS, os.process_cpu_count() or 1)
     with duckdb.connect(config=config | {"threads": threads}) as engine:  # type: ignore[arg-type]
         hide_duckdb_bar(engine)
         # It takes a stream for one row, and would build a join's hash table from the tokens.

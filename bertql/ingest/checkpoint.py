@@ -40,7 +40,7 @@ class Checkpoint:
         try:
             self._record, self._table = self._read(needed), Table(database, table_name)
             self._table.roll_back(self._record.tokens_version, self._record.tokens_files)
-        except (FileNotFoundError, ValueError, TypeError, UnreadableTable):  # absent or damaged: start over
+        except FileNotFoundError, ValueError, TypeError, UnreadableTable:  # absent or damaged: start over
             self._path.unlink(missing_ok=True)
             self._table = database.create(table_name, self._schema)
             self._record = _Record(needed, [0] * len(needed), self._table.version, {})

@@ -31,7 +31,7 @@ class _Assignment:
 
 
 @contextmanager
-def connected(cluster: Any) -> Iterator["Client"]:
+def connected(cluster: Any) -> Iterator[Client]:
     """`cluster` is a scheduler's address, a cluster or a client. A client stays open."""
     try:
         from distributed import Client
@@ -50,13 +50,13 @@ def connected(cluster: Any) -> Iterator["Client"]:
         yield cluster
 
 
-def workers_of(client: "Client") -> list[str]:
+def workers_of(client: Client) -> list[str]:
     with _cluster_errors():
         return sorted(client.nthreads())
 
 
 class Dealer:
-    def __init__(self, client: "Client", plan: Plan, checkpoint: "Checkpoint", device: str | None) -> None:
+    def __init__(self, client: Client, plan: Plan, checkpoint: Checkpoint, device: str | None) -> None:
         self._client = client
         self._plan = plan
         self._checkpoint = checkpoint

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def corrupted_contexts(
-    source: "Table", vocabulary: Sequence[str], lowercase: bool, lexicon: Lexicon, seed: int
+    source: Table, vocabulary: Sequence[str], lowercase: bool, lexicon: Lexicon, seed: int
 ) -> Iterator[Context]:
     """A context none of whose words has a confusion set is left out."""
     swapper = _Swapper(vocabulary, lowercase, lexicon, seed)

@@ -47,9 +47,7 @@ class _Aligned:
     unknown: np.ndarray
 
 
-def take_turns(
-    encoder: Encoder, plan: Plan, todo: Todo, sums: Sums, keep: Keep, advance: Advance
-) -> Generator[Turn, None, None]:
+def take_turns(encoder: Encoder, plan: Plan, todo: Todo, sums: Sums, keep: Keep, advance: Advance) -> Generator[Turn]:
     """Pauses when a checkpoint is due, and at the end. `sums` and `keep` have then had exactly the work reported."""
 
     def write(shard: int, rows: pa.Table, vectors: torch.Tensor) -> None:
@@ -79,7 +77,7 @@ def take_turns(
 
 def _batches(
     encoder: Encoder, plan: Plan, todo: Todo
-) -> Generator[tuple[_Aligned, int, np.ndarray, torch.Tensor | None], None, None]:
+) -> Generator[tuple[_Aligned, int, np.ndarray, torch.Tensor | None]]:
     """For each batch: its shard, how many tokens it passes, the rows of those that have pieces, and their vectors."""
     options = plan.options
     half = options.precision == "float16" and encoder.may_use_float16(options.layers)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class SecondPass:
-    def __init__(self, builder: "Builder", survey: "Survey", shards: Path, fingerprint: str) -> None:
+    def __init__(self, builder: Builder, survey: Survey, shards: Path, fingerprint: str) -> None:
         self._builder = builder
         self._survey = survey
         # The folder of the interrupted attempt with these inputs, or a new one.
@@ -34,7 +34,7 @@ class SecondPass:
         self._tables = {k: f"{builder.slot}_{folder.name}_{k}" for k in ("words", "means", "tokens", "contexts")}
         self._plan = builder.plan(survey, shards, folder)
 
-    def run(self, client: "Client | None") -> tuple[dict[str, str], dict[str, int]]:
+    def run(self, client: Client | None) -> tuple[dict[str, str], dict[str, int]]:
         """Returns the tables to publish, and their counts."""
         builder, plan = self._builder, self._plan
         build, database, reporter = builder.build, builder.store.database, builder.reporter
@@ -58,7 +58,7 @@ class SecondPass:
         tables = {kind: table for kind, table in self._tables.items() if kind in kinds}
         return tables, {"words": words, **checkpoint.counts}
 
-    def _require_room(self, client: "Client | None") -> None:
+    def _require_room(self, client: Client | None) -> None:
         """What earlier attempts hold is either needed by this one or about to go, so it counts as free."""
         store, plan = self._builder.store, self._plan
         held = sum(bytes_in(path) for path in store.unpublished(self._builder.slot) if path != plan.shards)

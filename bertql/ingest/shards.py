@@ -83,7 +83,7 @@ def select_contexts(contexts: Iterable[Context], passes: ContextFilter | None, l
             return
 
 
-def make_shard(batch: list[Context], options: BuildOptions, splitter: Callable[[], "PieceSplitter"]) -> Shard:
+def make_shard(batch: list[Context], options: BuildOptions, splitter: Callable[[], PieceSplitter]) -> Shard:
     spans, spellings = _spans(batch, options, splitter)
     forms = [context.text[start:end] for context, own in zip(batch, spans, strict=True) for start, end in own]
     words = spellings or forms
@@ -111,7 +111,7 @@ def make_shard(batch: list[Context], options: BuildOptions, splitter: Callable[[
 
 
 def _spans(
-    batch: list[Context], options: BuildOptions, splitter: Callable[[], "PieceSplitter"]
+    batch: list[Context], options: BuildOptions, splitter: Callable[[], PieceSplitter]
 ) -> tuple[list[Spans], list[str] | None]:
     """Each context's token spans and, for word pieces, the model's spelling of each."""
     if options.split == "pieces" or options.truncate is not None:

@@ -80,7 +80,7 @@ def flat_map(points: np.ndarray, sample: np.ndarray) -> np.ndarray:
     return coordinates
 
 
-def _restarted(sample: np.ndarray, k: int, seed: int) -> "KMeans":
+def _restarted(sample: np.ndarray, k: int, seed: int) -> KMeans:
     from sklearn.cluster import KMeans
 
     restarts = min(10, max(1, 200 // k))  # among many clusters, good and bad starts even out

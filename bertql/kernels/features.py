@@ -28,10 +28,10 @@ class Features:
     def take(self, positions: np.ndarray) -> Tensor:
         return self._whole[positions] if self._fits else self._gather(positions)
 
-    def subset(self, positions: np.ndarray) -> "Features":
+    def subset(self, positions: np.ndarray) -> Features:
         return replace(self, count=len(positions), read=lambda chosen: self.take(positions[chosen]))
 
-    def mapped(self, change: Callable[[Tensor], Tensor]) -> "Features":
+    def mapped(self, change: Callable[[Tensor], Tensor]) -> Features:
         return replace(self, read=lambda positions: change(self.take(positions)))
 
     def blocks(self, rng: np.random.Generator | None = None) -> Iterator[tuple[np.ndarray, Tensor]]:

@@ -35,11 +35,11 @@ class Codes:
     radii: np.ndarray
 
     @classmethod
-    def empty(cls, rows: int, width: int) -> "Codes":
+    def empty(cls, rows: int, width: int) -> Codes:
         return cls(np.empty((rows, width), np.int8), *np.empty((3, rows), np.float32))
 
     @classmethod
-    def of(cls, vectors: np.ndarray) -> "Codes":
+    def of(cls, vectors: np.ndarray) -> Codes:
         codes = cls.empty(*vectors.shape)
         codes.write(0, vectors)
         return codes
@@ -52,7 +52,7 @@ class Codes:
         rounded *= steps
         self.squares[rows], self.radii[rows] = _squares(rounded), np.sqrt(_squares(vectors - rounded))
 
-    def squared_distances(self, query: "Codes", rows: np.ndarray | slice) -> np.ndarray:
+    def squared_distances(self, query: Codes, rows: np.ndarray | slice) -> np.ndarray:
         levels = self.levels[rows] if isinstance(rows, slice) else self.levels.take(rows, axis=0)
         products = np.empty((1, len(levels)), np.float32)
         numkong.cdist(query.levels, levels, "dot", out=products)  # summed exactly, in integers

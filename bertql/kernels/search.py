@@ -24,7 +24,7 @@ class Block:
     largest_norm: float
 
     @classmethod
-    def of(cls, start: int, vectors: np.ndarray) -> "Block":
+    def of(cls, start: int, vectors: np.ndarray) -> Block:
         return cls(start, vectors, float(_norms(vectors).max()))
 
     @property

@@ -64,7 +64,7 @@ def complete_path(typed: str) -> list[Suggestion]:
     folder, prefix = os.path.split(typed)
     try:
         entries = sorted(os.scandir(os.path.expanduser(folder) or "."), key=lambda entry: entry.name)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return []
     return [
         Suggestion(name + "/", "folder", len(prefix)) if os.path.isdir(entry) else Suggestion(name, "file", len(prefix))

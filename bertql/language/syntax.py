@@ -44,26 +44,26 @@ class Text:
 
 @dataclass(frozen=True)
 class Mean:
-    operand: "Operand"
+    operand: Operand
     span: Span
 
 
 @dataclass(frozen=True)
 class Sum:
-    terms: tuple[tuple[int, "Operand"], ...]  # each with its sign
+    terms: tuple[tuple[int, Operand], ...]  # each with its sign
     span: Span
 
 
 @dataclass(frozen=True)
 class Selection:
-    operand: "Operand"
-    clauses: Mapping[str, "Clause"]
+    operand: Operand
+    clauses: Mapping[str, Clause]
     span: Span
 
 
 @dataclass(frozen=True)
 class Labelled:
-    operand: "Operand"
+    operand: Operand
     label: str
     span: Span
 
@@ -77,7 +77,7 @@ class Sql:
 
     text: str
     tokens: tuple[Token, ...]
-    nested: tuple[tuple[Span, "Command"], ...]
+    nested: tuple[tuple[Span, Command], ...]
     parameters: Mapping[str, Any]
     span: Span
 

@@ -2,9 +2,8 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
-Value = TypeVar("Value")
 CACHE_BYTES = 1 << 30
 _ENTRY_BYTES = 1 << 16  # charged for every entry, which also bounds their number
 
@@ -18,7 +17,7 @@ class Cache:
     def __contains__(self, key: Hashable) -> bool:
         return key in self._entries
 
-    def get(self, key: Hashable, make: Callable[[], Value], expected_bytes: int = 0) -> Value:
+    def get[Value](self, key: Hashable, make: Callable[[], Value], expected_bytes: int = 0) -> Value:
         """Room for `expected_bytes` is cleared first, so that a large value and those it displaces never coexist."""
         if key in self._entries:
             self._entries.move_to_end(key)
@@ -37,7 +36,7 @@ class Cache:
         """Whether get_when_due would give a value."""
         return key in self or sum(other is not asker for other in self._askers(key)) >= after
 
-    def get_when_due(
+    def get_when_due[Value](
         self, key: Hashable, asker: object, after: int, make: Callable[[], Value], expected_bytes: int
     ) -> Value | None:
         """None until `after` others have asked: what only speeds up repeats is not made for a one-off."""

@@ -20,13 +20,13 @@ class Scope:
     session: Session
     catalog: Catalog
     model: ModelName
-    run_query: Callable[[Command, "Scope"], pa.Table]
+    run_query: Callable[[Command, Scope], pa.Table]
     seed: int = 0
 
     def table_of(self, query: Command) -> pa.Table:
         return self.run_query(query, self)
 
-    def under(self, model: ModelName) -> "Scope":
+    def under(self, model: ModelName) -> Scope:
         return replace(self, model=model)
 
     @property

@@ -36,7 +36,7 @@ class Session:
         self._encoders: dict[ModelInfo, Encoder] = {}
 
     @cached_property
-    def engine(self) -> "Engine":
+    def engine(self) -> Engine:
         from bertql.sql.engine import Engine
 
         return Engine()
@@ -55,7 +55,7 @@ class Session:
 
             return describe(name)
 
-    def splitter(self, info: ModelInfo) -> "PieceSplitter":
+    def splitter(self, info: ModelInfo) -> PieceSplitter:
         if info not in self._splitters:
             from bertql.encoder.loading import load_tokenizer
             from bertql.encoder.pieces import PieceSplitter
@@ -63,7 +63,7 @@ class Session:
             self._splitters[info] = PieceSplitter(load_tokenizer(info))
         return self._splitters[info]
 
-    def encoder(self, info: ModelInfo) -> "Encoder":
+    def encoder(self, info: ModelInfo) -> Encoder:
         if info not in self._encoders:
             require_unchanged(info)
             if len(self._encoders) >= LOADED_MODELS:

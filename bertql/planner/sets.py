@@ -15,7 +15,6 @@ from bertql.errors import BertqlError, Span
 from bertql.kernels.geometry import unit
 from bertql.kernels.sampling import scramble, token_keys, word_keys
 from bertql.models import ModelInfo
-from bertql.planner.cache import Value
 from bertql.planner.layers import Layer
 from bertql.planner.session import Session
 from bertql.store.catalog import Collection
@@ -45,7 +44,7 @@ class VectorSet(ABC):
 
     @property
     @abstractmethod
-    def leaves(self) -> Sequence["Leaf"]:
+    def leaves(self) -> Sequence[Leaf]:
         """The sets whose vectors this one is made of."""
 
     @abstractmethod
@@ -85,7 +84,7 @@ class Leaf(VectorSet):
     names_model: bool
 
     @property
-    def leaves(self) -> Sequence["Leaf"]:
+    def leaves(self) -> Sequence[Leaf]:
         return [self]
 
     @property
@@ -134,7 +133,7 @@ class StoredSet(Leaf):
         return self.home.tables[self.part]
 
     @property
-    def table(self) -> "Table":
+    def table(self) -> Table:
         return self.session.store.database.table(self.table_name)
 
     @cached_property
@@ -177,17 +176,17 @@ class StoredSet(Leaf):
         known = self._when_repeated(("words", self.identity), positions, _BYTES_A_WORD * len(self))
         return pc.index(self.rows["word"], word).as_py() if known is None else known.get(word, -1)
 
-    def subset(self, positions: np.ndarray) -> "StoredSet":
+    def subset(self, positions: np.ndarray) -> StoredSet:
         return replace(self, ids=self.ids_at(positions).astype(np.int64))
 
-    def without(self, other: "StoredSet") -> "StoredSet":
+    def without(self, other: StoredSet) -> StoredSet:
         """The rows that are not also the other set's."""
         if other.table_name != self.table_name:
             return self
         return self.subset(np.flatnonzero(other.positions_of(self.ids_at(np.arange(len(self)))) < 0))
 
     @property
-    def unfiltered(self) -> "StoredSet":
+    def unfiltered(self) -> StoredSet:
         return self if self.ids is None else replace(self, ids=None)
 
     def read(self, layer: int, positions: np.ndarray | None) -> np.ndarray:
@@ -208,14 +207,14 @@ class StoredSet(Leaf):
     def context_texts(self, context_ids: pa.ChunkedArray) -> pa.ChunkedArray:
         return self._contexts.take(["text"], np.searchsorted(self.context_ids, context_ids.to_numpy()))["text"]
 
-    def _when_repeated(self, key: Hashable, make: Callable[[], Value], size: int) -> Value | None:
+    def _when_repeated[Value](self, key: Hashable, make: Callable[[], Value], size: int) -> Value | None:
         cache = self.session.cache
         if 4 * size > cache.budget:
             return None
         return cache.get_when_due(key, self.span, _USES_BEFORE_CACHING, make, size)
 
     @property
-    def _contexts(self) -> "Table":
+    def _contexts(self) -> Table:
         return self.session.store.database.table(self.home.tables["contexts"])
 
 

@@ -55,7 +55,7 @@ class BoundSql:
             return relation.to_arrow_table()[key]
 
     @contextmanager
-    def _running(self, text: str, tables: Mapping[str, pa.Table]) -> Iterator["DuckDBPyRelation | None"]:
+    def _running(self, text: str, tables: Mapping[str, pa.Table]) -> Iterator[DuckDBPyRelation | None]:
         from bertql.sql.engine import translating
 
         tokens, scope = self.sql.tokens, self.scope

@@ -62,7 +62,7 @@ def show_chart(chart: Chart, stream: TextIO | None = None) -> None:
     print(render(chart, width, _has_color(console)), file=stream, flush=True)
 
 
-def inline_figure(chart: Chart) -> "Figure":
+def inline_figure(chart: Chart) -> Figure:
     """A notebook shows a plain Figure only once pyplot has been used, and this one always."""
     from bertql.figures.image import draw
 
@@ -71,7 +71,7 @@ def inline_figure(chart: Chart) -> "Figure":
     return figure
 
 
-def _as_png(figure: "Figure") -> tuple[bytes, dict[str, int]]:
+def _as_png(figure: Figure) -> tuple[bytes, dict[str, int]]:
     """The image, and the width in pixels to show it at."""
     from bertql.figures.image import DPI
 

@@ -106,7 +106,7 @@ def _write_word2vec(table: pa.Table, path: Path) -> None:
         stream.writelines(f"{word} {row}\n" for word, row in zip(words, rows, strict=True))
 
 
-def _spelled_rows(matrix: "np.ndarray") -> list[str]:
+def _spelled_rows(matrix: np.ndarray) -> list[str]:
     """Arrow writes the fewest digits that bring each float32 back exactly."""
     import pyarrow.compute as pc
 
@@ -115,7 +115,7 @@ def _spelled_rows(matrix: "np.ndarray") -> list[str]:
     return pc.binary_join(pa.ListArray.from_arrays(starts, numbers), " ").to_pylist()
 
 
-def _matrix(table: pa.Table, suffix: str) -> "np.ndarray":
+def _matrix(table: pa.Table, suffix: str) -> np.ndarray:
     import pyarrow.compute as pc
 
     vectors = _column(table, "vector", suffix)

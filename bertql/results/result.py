@@ -34,7 +34,7 @@ class Result:
     def arrow(self) -> pa.Table:
         return self.table
 
-    def df(self) -> "pandas.DataFrame":
+    def df(self) -> pandas.DataFrame:
         """SQL's decimals, such as the sum of integers, become NumPy numbers."""
         return pa.table([_without_decimals(column) for column in self.table.columns], self.columns).to_pandas()
 
@@ -43,7 +43,7 @@ class Result:
             raise BertqlError("this result has no figure of its own", "Say what to draw with: PLOT _ y BY x")
         return self.make_chart()
 
-    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
         """The query's natural figure, also saved as png, svg or pdf if a path is given."""
         from bertql.figures.image import save
         from bertql.results.display import inline_figure

@@ -75,7 +75,7 @@ def json_text(value: Any) -> str:
 def _python_values(column: pa.Array) -> list[Any]:
     try:
         return column.to_pylist(maps_as_pydicts="strict")
-    except (OverflowError, TypeError, ValueError):
+    except OverflowError, TypeError, ValueError:
         return [_python_value(cell) for cell in column]
 
 
@@ -83,5 +83,5 @@ def _python_value(cell: pa.Scalar) -> Any:
     """For what Python cannot hold: a map with lists for keys, or a date beyond the year 9999."""
     try:
         return cell.as_py()
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         return cell.cast(pa.string()).as_py()

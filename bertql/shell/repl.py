@@ -47,7 +47,7 @@ def _run(runner: Runner, text: str, warming: Thread) -> None:
         run_input(runner, Script(text))
     except KeyboardInterrupt:
         show([Text("\ncancelled", "yellow")], sys.stderr)
-    except (Quit, BrokenPipeError):
+    except Quit, BrokenPipeError:
         raise
     except Exception as error:
         report(error)

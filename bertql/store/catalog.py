@@ -92,7 +92,7 @@ class Catalog:
             "Add REPLACE to build it again, or choose another name.",
         )
 
-    def with_collection(self, collection: Collection, aliases: dict[str, ModelName]) -> "Catalog":
+    def with_collection(self, collection: Collection, aliases: dict[str, ModelName]) -> Catalog:
         """The first model to build is the default. An alias keeps its meaning while its model has a collection."""
         self.require_free(collection.name, collection.model.name)
         is_first = not collection.is_imported and all(other.is_imported for other in self.collections)
@@ -107,7 +107,7 @@ class Catalog:
         return json.dumps({"format": FORMAT_VERSION, **asdict(self)}, indent=1)
 
     @classmethod
-    def from_json(cls, content: bytes) -> "Catalog":
+    def from_json(cls, content: bytes) -> Catalog:
         stored = json.loads(content)
         if stored["format"] > FORMAT_VERSION:
             raise BertqlError(

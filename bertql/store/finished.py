@@ -20,7 +20,7 @@ class FinishedProbes:
     def get(self, key: Sequence[Any]) -> Any:
         try:
             return json.loads((self._folder / _name(key)).read_bytes())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
 
     def put(self, key: Sequence[Any], scores: Any) -> None:

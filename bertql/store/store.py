@@ -32,7 +32,7 @@ class Store:
         self.catalog()
 
     @cached_property
-    def database(self) -> "Database":
+    def database(self) -> Database:
         from bertql.store.tables import Database
 
         return Database(self.path)
@@ -43,7 +43,7 @@ class Store:
             content = (self.path / CATALOG_FILE).read_bytes()
             if content != self._parsed[0] or not content:
                 self._parsed = (content, Catalog.from_json(content))
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             self._require_unused()
             if self._parsed[0]:
                 self._parsed = (b"", Catalog())

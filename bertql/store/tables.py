@@ -35,7 +35,7 @@ def with_vectors(rows: pa.Table, layers: Sequence[int], vectors: np.ndarray) -> 
 
 
 class Table:
-    def __init__(self, database: "Database", name: str) -> None:
+    def __init__(self, database: Database, name: str) -> None:
         self.name = name
         self._folder = database.path / f"{name}.lance"
         with self._reading():
