@@ -3,7 +3,7 @@
 from unittest.mock import patch
 
 from benchmarks.common import large_store, timed
-from bertql.ingest import corruption
+from bertql.build import corruption
 
 LINES = 1000
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from benchmarks.common import alone, timed
 from benchmarks.memory import repeated_files
-from bertql.corpus.contexts import make_contexts
-from bertql.corpus.documents import read_files
-from bertql.corpus.paths import find_files
-from bertql.ingest.build import Build, Builder
-from bertql.ingest.options import BuildOptions
-from bertql.ingest.shards import select_contexts
-from bertql.models import DEFAULT_MODEL, ModelInfo, ModelName
-from bertql.progress import Reporter
+from bertql.build.build import Build, Builder
+from bertql.build.options import BuildOptions
+from bertql.build.shards import select_contexts
+from bertql.common.models import DEFAULT_MODEL, ModelInfo, ModelName
+from bertql.common.progress import Reporter
+from bertql.readers.contexts import make_contexts
+from bertql.readers.documents import read_files
+from bertql.readers.paths import find_files
 
 
 def contexts_in(source):

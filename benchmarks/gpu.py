@@ -16,15 +16,15 @@ import torch
 
 from benchmarks.common import timed
 from benchmarks.first_pass import builder_of, contexts_in
-from bertql.corpus.words import SPLITTERS
+from bertql.build.census import shard_file
+from bertql.build.encoding import take_turns
+from bertql.build.options import BuildOptions
+from bertql.build.sums import Sums
+from bertql.common.models import DEFAULT_MODEL, ModelName
 from bertql.encoder.encoder import Encoder
 from bertql.encoder.loading import describe, load_network, load_tokenizer
 from bertql.encoder.pieces import PieceSplitter
-from bertql.ingest.census import shard_file
-from bertql.ingest.encoding import take_turns
-from bertql.ingest.options import BuildOptions
-from bertql.ingest.sums import Sums
-from bertql.models import DEFAULT_MODEL, ModelName
+from bertql.readers.words import SPLITTERS
 
 BATCH = 64
 SAMPLE_CONTEXTS = 16 * BATCH

@@ -13,8 +13,8 @@ import torch
 
 import bertql
 from benchmarks.common import alone, timed
-from bertql.ingest.estimate import peak_flops
-from bertql.models import DEFAULT_MODEL
+from bertql.build.estimate import peak_flops
+from bertql.common.models import DEFAULT_MODEL
 
 LINES = 288
 LINES_A_CONTEXT = (1, 2, 6)

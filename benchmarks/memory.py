@@ -9,7 +9,7 @@ from pathlib import Path
 
 import bertql
 from benchmarks.common import timed
-from bertql.corpus.paths import find_files
+from bertql.readers.paths import find_files
 
 
 @contextmanager

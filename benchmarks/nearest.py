@@ -10,7 +10,7 @@ import numpy as np
 
 import bertql
 from benchmarks.common import alone, answered, large_store, matrix
-from bertql.models import DEFAULT_MODEL
+from bertql.common.models import DEFAULT_MODEL
 
 LAYER = 8  # the default
 ROUNDS = 3

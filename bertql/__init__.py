@@ -3,16 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from bertql.errors import AssertionFailed, BertqlError
+from bertql.common.errors import AssertionFailed, BertqlError
 
 if TYPE_CHECKING:
-    from bertql.connection import Connection, connect
-    from bertql.results.result import Result
+    from bertql.api.connection import Connection, connect
+    from bertql.render.result import Result
 
 __all__ = ["AssertionFailed", "BertqlError", "Connection", "Result", "connect"]
 
 # Loaded on first use, so that bertql.kernels and bertql.encoder import on a machine without the database libraries.
-_LAZY = {"connect": "bertql.connection", "Connection": "bertql.connection", "Result": "bertql.results.result"}
+_LAZY = {"connect": "bertql.api.connection", "Connection": "bertql.api.connection", "Result": "bertql.render.result"}
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -11,7 +11,7 @@ import lancedb
 import numpy as np
 
 import bertql
-from bertql.progress import Reporter
+from bertql.common.progress import Reporter
 
 PATIENCE = 120  # seconds, so that a hang fails the test
 # Children are forked from a server that has imported these. LanceDB itself must not be forked.
@@ -22,7 +22,7 @@ PRELOADED = [
     "transformers.models.auto.tokenization_auto",
     "transformers.models.bert.modeling_bert",
     "transformers.models.bert.tokenization_bert",
-    "bertql.connection",
+    "bertql.api.connection",
     "bertql.statements.builds",
     "bertql.encoder.encoder",
     "bertql.encoder.loading",
@@ -91,8 +91,8 @@ def _run(pipe, store, script, prepare, cluster, parameters):
 
 def in_small_steps(patch=None):
     """Shards of 10 contexts, batches of 100 pieces, and a checkpoint after each."""
+    from bertql.build import plan, shards
     from bertql.encoder import encoder
-    from bertql.ingest import plan, shards
 
     change = patch.setattr if patch else setattr
     change(shards, "SHARD_CONTEXTS", 10)
@@ -102,7 +102,7 @@ def in_small_steps(patch=None):
 
 def after_turns(turns, action, patch=None):
     """Calls `action` once, when the next turn's work is in the table and in no checkpoint."""
-    from bertql.ingest.checkpoint import Checkpoint
+    from bertql.build.checkpoint import Checkpoint
 
     counted = []
 
@@ -175,7 +175,7 @@ def limit_file_size(size, turns=None):
 
 
 def fill_the_disk_while_resuming():
-    from bertql.ingest.checkpoint import Checkpoint
+    from bertql.build.checkpoint import Checkpoint
 
     def resume(*arguments, original=Checkpoint.__init__):
         limit_file_size(0)
@@ -187,7 +187,7 @@ def fill_the_disk_while_resuming():
 
 def press_ctrl_c_inside_duckdb():
     """DuckDB is then in a call to Python, as it is whenever it reads an Arrow table."""
-    from bertql.ingest import census
+    from bertql.build import census
 
     def stream_tokens(engine, *_arguments):
         engine.create_function("press", lambda: signal.raise_signal(signal.SIGINT), [], "INTEGER", side_effects=True)
@@ -221,7 +221,7 @@ def die_while_removing_tables():
 
 def die_after_saving_sums():
     """The worst moment for a worker: its second turn's files are all there, and the build has not heard of them."""
-    from bertql.ingest.sums import Sums
+    from bertql.build.sums import Sums
 
     saved = []
 

@@ -14,7 +14,7 @@ from oracle import cosines, stored, unit
 from pytest import approx
 
 import bertql
-from bertql.models import DEFAULT_MODEL
+from bertql.common.models import DEFAULT_MODEL
 
 ROOT = Path(__file__).parent.parent
 SECTIONS = dict(

@@ -9,9 +9,9 @@ import tiny_models
 from conftest import BUILD_DEMO
 
 import bertql
+from bertql.common.models import DEFAULT_MODEL
 from bertql.language.boundaries import VERBS
 from bertql.language.grammar import keywords
-from bertql.models import DEFAULT_MODEL
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

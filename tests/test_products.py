@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from bertql import products
+from bertql.kernels import products
 
 LAYOUTS = {
     "rows": lambda rows, columns: torch.randn(rows, columns),

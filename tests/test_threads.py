@@ -2,7 +2,7 @@ from threading import Event
 
 import pytest
 
-from bertql.threads import Background, map_ahead
+from bertql.common.threads import Background, map_ahead
 
 
 def test_the_next_job_runs_while_the_caller_holds_a_result():

@@ -7,13 +7,13 @@ from typing import ClassVar
 import numpy as np
 import pyarrow as pa
 
-from bertql.errors import BertqlError
-from bertql.figures.chart import Chart
+from bertql.common.errors import BertqlError
+from bertql.common.progress import Advance
+from bertql.engine.scope import Scope
+from bertql.engine.sets import StoredSet, VectorSet
+from bertql.engine.space import Space
 from bertql.language.syntax import Command
-from bertql.planner.scope import Scope
-from bertql.planner.sets import StoredSet, VectorSet
-from bertql.planner.space import Space
-from bertql.progress import Advance
+from bertql.render.figures.chart import Chart
 
 
 class Analysis(ABC):

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bertql.errors import BertqlError
+from bertql.common.errors import BertqlError
+from bertql.common.text import listed
+from bertql.engine.sets import StoredSet, VectorSet
 from bertql.kernels.sampling import lowest, scramble, word_keys
-from bertql.planner.sets import StoredSet, VectorSet
-from bertql.text import listed
 
 
 def stored_sets(sets: Sequence[VectorSet]) -> list[StoredSet]:

@@ -4,15 +4,15 @@ import numpy as np
 import pyarrow as pa
 
 from bertql.analyses.base import Analysis, in_context
-from bertql.errors import BertqlError
-from bertql.figures.chart import Chart
-from bertql.figures.palette import COLORS
+from bertql.common.errors import BertqlError
+from bertql.engine.operands import at_least_one, bind_stored
+from bertql.engine.scope import Scope
+from bertql.engine.space import Space
 from bertql.kernels import clustering
 from bertql.kernels.geometry import unit
 from bertql.language.syntax import Command
-from bertql.planner.operands import at_least_one, bind_stored
-from bertql.planner.scope import Scope
-from bertql.planner.space import Space
+from bertql.render.figures.chart import Chart
+from bertql.render.figures.palette import COLORS
 
 MAX_POINTS = 200_000
 MAX_K = 1000

@@ -3,15 +3,15 @@
 import pyarrow as pa
 
 from bertql.analyses.base import Analysis
-from bertql.errors import BertqlError
-from bertql.figures.chart import Chart
+from bertql.common.errors import BertqlError
+from bertql.common.text import listed
+from bertql.engine.operands import bind, bind_stored
+from bertql.engine.scope import Scope
+from bertql.engine.shifts import whole_vocabulary
+from bertql.engine.sources import cased, lexicon_of
+from bertql.engine.space import Space
 from bertql.language.syntax import Command, Text
-from bertql.planner.operands import bind, bind_stored
-from bertql.planner.scope import Scope
-from bertql.planner.shifts import whole_vocabulary
-from bertql.planner.sources import cased, lexicon_of
-from bertql.planner.space import Space
-from bertql.text import listed
+from bertql.render.figures.chart import Chart
 
 _NAMED_WORDS = 5
 _SCHEMA = pa.schema([("word", pa.string()), ("confusion", pa.string()), ("distance", pa.float64())])

@@ -4,13 +4,13 @@ import numpy as np
 import pyarrow as pa
 
 from bertql.analyses.base import Analysis
-from bertql.errors import BertqlError
-from bertql.figures.chart import Chart
+from bertql.common.errors import BertqlError
+from bertql.engine.operands import bind_stored
+from bertql.engine.scope import Scope
+from bertql.engine.sources import cased, pairs_of, required
+from bertql.engine.space import Space
 from bertql.language.syntax import Command
-from bertql.planner.operands import bind_stored
-from bertql.planner.scope import Scope
-from bertql.planner.sources import cased, pairs_of, required
-from bertql.planner.space import Space
+from bertql.render.figures.chart import Chart
 
 
 class Correlate(Analysis):

@@ -8,15 +8,15 @@ import pyarrow as pa
 
 from bertql.analyses.base import Analysis, places, stacked
 from bertql.analyses.holdout import held_out, holdout_share
-from bertql.corpus.words import SPLITTERS
-from bertql.errors import BertqlError
-from bertql.figures.chart import Chart
+from bertql.common.errors import BertqlError
+from bertql.engine.operands import bind, bind_all, bind_encoded, marked_span
+from bertql.engine.scope import Scope
+from bertql.engine.sets import MeanOf, StoredSet, VectorSet
+from bertql.engine.space import Space
 from bertql.kernels.geometry import unit
 from bertql.language.syntax import Command, Text
-from bertql.planner.operands import bind, bind_all, bind_encoded, marked_span
-from bertql.planner.scope import Scope
-from bertql.planner.sets import MeanOf, StoredSet, VectorSet
-from bertql.planner.space import Space
+from bertql.readers.words import SPLITTERS
+from bertql.render.figures.chart import Chart
 
 _ACCURACY = """
     WITH labels AS (

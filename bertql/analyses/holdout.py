@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bertql.errors import BertqlError
+from bertql.common.errors import BertqlError
 from bertql.kernels.sampling import lowest
 from bertql.language.syntax import Command
 

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bertql.errors import BertqlError
-from bertql.planner.sets import StoredSet
+from bertql.common.errors import BertqlError
+from bertql.engine.sets import StoredSet
 
 _TOKEN_LINKS = """
     WITH candidates AS (

@@ -5,13 +5,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bertql.analyses.base import SearchAnalysis, in_context
-from bertql.errors import BertqlError
-from bertql.figures.chart import Chart
+from bertql.common.errors import BertqlError
+from bertql.engine.operands import bind_stored
+from bertql.engine.scope import Scope
+from bertql.engine.search import Search
+from bertql.engine.space import Space
 from bertql.language.syntax import Command
-from bertql.planner.operands import bind_stored
-from bertql.planner.scope import Scope
-from bertql.planner.search import Search
-from bertql.planner.space import Space
+from bertql.render.figures.chart import Chart
 
 OUTCOMES = ("itself", "original", "other")
 

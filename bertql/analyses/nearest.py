@@ -6,15 +6,15 @@ import numpy as np
 import pyarrow as pa
 
 from bertql.analyses.base import SearchAnalysis, in_context, places
-from bertql.errors import BertqlError
-from bertql.figures.chart import Chart
+from bertql.common.errors import BertqlError
+from bertql.engine.approximation import require_indexes
+from bertql.engine.operands import at_least_one, bind
+from bertql.engine.scope import Scope
+from bertql.engine.search import Search
+from bertql.engine.sets import StoredSet, SumOf
+from bertql.engine.space import Space
 from bertql.language.syntax import Command, Labelled, Text
-from bertql.planner.approximation import require_indexes
-from bertql.planner.operands import at_least_one, bind
-from bertql.planner.scope import Scope
-from bertql.planner.search import Search
-from bertql.planner.sets import StoredSet, SumOf
-from bertql.planner.space import Space
+from bertql.render.figures.chart import Chart
 
 MAX_MATCHES = 20_000_000
 

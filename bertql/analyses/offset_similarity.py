@@ -5,15 +5,15 @@ import pyarrow as pa
 
 from bertql.analyses.base import Analysis, stacked
 from bertql.analyses.similarity import MAX_PAIRS, Pairs, Similarity, pair_rows, summary_by
-from bertql.errors import BertqlError
-from bertql.figures.chart import Chart
+from bertql.common.errors import BertqlError
+from bertql.engine.neighbours import NONE, Neighbours, bind_tokens
+from bertql.engine.operands import at_least_one
+from bertql.engine.scope import Scope
+from bertql.engine.space import Space
 from bertql.kernels.geometry import unit
 from bertql.kernels.sampling import lowest
 from bertql.language.syntax import Command
-from bertql.planner.neighbours import NONE, Neighbours, bind_tokens
-from bertql.planner.operands import at_least_one
-from bertql.planner.scope import Scope
-from bertql.planner.space import Space
+from bertql.render.figures.chart import Chart
 
 _CENTRES_AT_ONCE = 8192
 

@@ -9,15 +9,15 @@ import pyarrow as pa
 
 from bertql.analyses.base import Analysis
 from bertql.analyses.probe_data import ProbeData
-from bertql.errors import BertqlError, pointing_at
-from bertql.figures.chart import Chart
-from bertql.figures.grouping import MAX_LINE_STYLES
+from bertql.common.errors import BertqlError, pointing_at
+from bertql.common.progress import Advance
+from bertql.engine.operands import at_least_one
+from bertql.engine.scope import Scope
+from bertql.engine.session import require_unchanged
+from bertql.engine.space import Space
 from bertql.language.syntax import Command
-from bertql.planner.operands import at_least_one
-from bertql.planner.scope import Scope
-from bertql.planner.session import require_unchanged
-from bertql.planner.space import Space
-from bertql.progress import Advance
+from bertql.render.figures.chart import Chart
+from bertql.render.figures.grouping import MAX_LINE_STYLES
 from bertql.store.finished import FinishedProbes
 
 if TYPE_CHECKING:

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bertql.analyses.holdout import held_out, holdout_share
-from bertql.errors import BertqlError, suggest
+from bertql.common.errors import BertqlError, suggest
+from bertql.common.text import listed
+from bertql.engine.neighbours import NONE, Neighbours, bind_tokens
+from bertql.engine.scope import Scope
+from bertql.engine.sets import BLOCK_ROWS, StoredSet
 from bertql.kernels.sampling import scramble, word_keys
 from bertql.language.syntax import Command
-from bertql.planner.neighbours import NONE, Neighbours, bind_tokens
-from bertql.planner.scope import Scope
-from bertql.planner.sets import BLOCK_ROWS, StoredSet
-from bertql.text import listed
 
 FEWEST_DOCUMENTS = 10  # with fewer, contexts are held out instead
 FEWEST_TRAINING_TOKENS = 20

@@ -9,13 +9,13 @@ import pyarrow as pa
 import torch
 
 from bertql.analyses.probe_data import Labels, ProbeData
+from bertql.engine.sets import StoredSet
+from bertql.engine.space import Space
 from bertql.kernels.classifier import Classifier, accuracy_and_loss
 from bertql.kernels.experiments import experiment
 from bertql.kernels.fast_solver import FastSolver
 from bertql.kernels.features import NO_LABEL, Features
 from bertql.kernels.sampling import lowest
-from bertql.planner.sets import StoredSet
-from bertql.planner.space import Space
 
 SCORED_TRAINING_TOKENS = 5000
 

@@ -5,14 +5,14 @@ import pyarrow as pa
 
 from bertql.analyses.base import Analysis, places, stacked
 from bertql.analyses.by_word import shared_words, stored_sets
-from bertql.errors import BertqlError
-from bertql.figures.chart import Chart
+from bertql.common.errors import BertqlError
+from bertql.engine.operands import at_least_one, bind_all, one_row_per
+from bertql.engine.scope import Scope
+from bertql.engine.space import Space
 from bertql.kernels.projection import project
 from bertql.kernels.sampling import lowest
 from bertql.language.syntax import Command
-from bertql.planner.operands import at_least_one, bind_all, one_row_per
-from bertql.planner.scope import Scope
-from bertql.planner.space import Space
+from bertql.render.figures.chart import Chart
 
 MAX_POINTS = 200_000
 

@@ -5,16 +5,16 @@ import pyarrow as pa
 
 from bertql.analyses.base import SearchAnalysis, places
 from bertql.analyses.links import link_tokens, link_words
-from bertql.errors import BertqlError
-from bertql.figures.chart import Chart
+from bertql.common.errors import BertqlError
+from bertql.engine.dictionary import direction_hint, keyed_pairs
+from bertql.engine.operands import bind_stored
+from bertql.engine.ranking import rank, sharing_a_product
+from bertql.engine.scope import Scope
+from bertql.engine.search import Search
+from bertql.engine.sources import pairs_of, required
+from bertql.engine.space import Space
 from bertql.language.syntax import Command
-from bertql.planner.dictionary import direction_hint, keyed_pairs
-from bertql.planner.operands import bind_stored
-from bertql.planner.ranking import rank, sharing_a_product
-from bertql.planner.scope import Scope
-from bertql.planner.search import Search
-from bertql.planner.sources import pairs_of, required
-from bertql.planner.space import Space
+from bertql.render.figures.chart import Chart
 
 
 class Retrieve(SearchAnalysis):

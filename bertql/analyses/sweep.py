@@ -18,14 +18,14 @@ from bertql.analyses.probe import Probe
 from bertql.analyses.project import Project
 from bertql.analyses.retrieve import Retrieve
 from bertql.analyses.vectors import Vectors
-from bertql.errors import BertqlError
+from bertql.common.errors import BertqlError
+from bertql.engine.comparable import common_layers, model_label
+from bertql.engine.scope import Scope
+from bertql.engine.sets import StoredSet
+from bertql.engine.shifts import Shift, bind_shift
+from bertql.engine.space import Space
 from bertql.language.syntax import Command
-from bertql.planner.comparable import common_layers, model_label
-from bertql.planner.scope import Scope
-from bertql.planner.sets import StoredSet
-from bertql.planner.shifts import Shift, bind_shift
-from bertql.planner.space import Space
-from bertql.results.result import Result
+from bertql.render.result import Result
 
 MAX_CELLS = 5000
 ANALYSES: dict[str, Callable[[Command, Scope], Analysis]] = {

@@ -2,7 +2,7 @@
 
 import torch
 
-from bertql.errors import BertqlError
+from bertql.common.errors import BertqlError
 
 
 def choose_device(wanted: str | None) -> torch.device:

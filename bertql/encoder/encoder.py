@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch.nn.functional import cosine_similarity, embedding_bag
 
+from bertql.common.errors import BertqlError
 from bertql.encoder.forward import first_position, forward_for
 from bertql.encoder.pieces import Pieces, PieceSplitter
 from bertql.encoder.transfers import to_device
 from bertql.encoder.windows import Windows, concatenated_ranges, cut_by_total, plan_windows
 from bertql.encoder.workers import map_in_order, worker_count
-from bertql.errors import BertqlError
 
 CPU_BATCH_PIECES = 1024  # large enough for the matrix products to reach their peak, small enough to stay in cache
 GPU_BATCH_PIECES = 16384

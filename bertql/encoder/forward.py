@@ -14,7 +14,7 @@ from transformers.pytorch_utils import Conv1D
 from bertql.encoder.attention import PACKED_ATTENTION, Buckets, Runs
 from bertql.encoder.transfers import to_device
 from bertql.encoder.windows import concatenated_ranges
-from bertql.products import PreparedLinear, uses_onednn
+from bertql.kernels.products import PreparedLinear, uses_onednn
 
 # In these families tokens meet only in attention, and block k's input is hidden_states[k].
 PACKED_FAMILIES = frozenset({"bert", "distilbert", "electra", "gpt2", "roberta", "xlm-roberta", "camembert"})

@@ -11,8 +11,8 @@ from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError, RepositoryNotFoundError
 from huggingface_hub.utils import logging as hub_logging
 
-from bertql.errors import BertqlError
-from bertql.models import ModelInfo, ModelName, folder_revision
+from bertql.common.errors import BertqlError
+from bertql.common.models import ModelInfo, ModelName, folder_revision
 
 # A gated repository's error is a kind of the unknown one's, so it comes first.
 _HUB_FAILURES = {

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Sequence
 
 import torch
 
-from bertql.threads import map_ahead
+from bertql.common.threads import map_ahead
 
 MOST_WORKERS = 8  # each holds a batch in memory; further cores are shared out among them
 

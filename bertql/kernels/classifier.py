@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from bertql.products import product
+from bertql.kernels.products import product
 
 _LOGITS_AT_ONCE = 1 << 22
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from bertql.kernels.classifier import Classifier
 from bertql.kernels.features import Features
-from bertql.products import product
+from bertql.kernels.products import product
 
 _WHITENING_FLOOR = 1e-3  # of the mean variance, so that empty directions are not blown up
 _COVARIANCE_RIDGE = 0.05

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from bertql.kernels.classifier import Classifier, softmax_errors
 from bertql.kernels.features import Features
-from bertql.products import product
+from bertql.kernels.products import product
 
 LEARNING_RATE = 0.001
 BATCH_ROWS = 512

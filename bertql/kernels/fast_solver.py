@@ -13,8 +13,8 @@ from torch import Tensor
 from bertql.kernels.classifier import Classifier
 from bertql.kernels.discriminant import Discriminants, class_sums, whitening
 from bertql.kernels.features import NO_LABEL, Features
+from bertql.kernels.products import product
 from bertql.kernels.sampled_softmax import SampledSoftmax, Validation
-from bertql.products import product
 
 FIRST_SHRINKAGE = 25.0
 SHRINKAGE_STEP = 8.0

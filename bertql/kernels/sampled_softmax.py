@@ -7,7 +7,7 @@ from torch import Tensor
 from bertql.kernels.classifier import Classifier, softmax_errors
 from bertql.kernels.discriminant import Discriminant
 from bertql.kernels.features import Features
-from bertql.products import product
+from bertql.kernels.products import product
 
 BATCH_ROWS = 256
 DRAWN_CLASSES = 128  # in a batch, beside its own labels

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise, takewhile
 
-from bertql.errors import BertqlError
+from bertql.common.errors import BertqlError
 from bertql.language.grammar import PartialParse
 from bertql.language.scanner import ACCENTS, Token, end_of_group
 

@@ -8,11 +8,11 @@ from typing import Protocol
 
 from lark import UnexpectedInput
 
+from bertql.common.text import normalize, printable
 from bertql.language.boundaries import QUERY_VERBS, mask_sql
 from bertql.language.drafts import SQL_KEYWORDS, owners, scan_draft, starts_statement
 from bertql.language.grammar import keywords, lark_parser
 from bertql.language.scanner import Token
-from bertql.text import normalize, printable
 
 MAX_WORDS = 200
 _SQL_STATEMENTS = ("CREATE", "DESCRIBE", "EXPLAIN", "FROM", "SELECT", "SUMMARIZE", "WITH")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bertql.errors import BertqlError
+from bertql.common.errors import BertqlError
 from bertql.language.boundaries import QUERY_VERBS, SQL_QUERY_WORDS, VERBS, starts_with
 from bertql.language.scanner import Token, scan
 

@@ -9,9 +9,9 @@ from lark import Lark, Tree, UnexpectedInput
 from lark.lexer import PatternRE, TerminalDef
 from platformdirs import user_cache_path
 
-from bertql.errors import BertqlError, Span, suggest
+from bertql.common.errors import BertqlError, Span, suggest
+from bertql.common.text import listed
 from bertql.language.scanner import Token
-from bertql.text import listed
 
 _SQL_STARTS = ("SELECT", "WITH", "CREATE", "EXPLAIN")
 _DESCRIPTIONS = {

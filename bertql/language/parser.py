@@ -6,7 +6,8 @@ from typing import Any
 
 from lark import UnexpectedInput
 
-from bertql.errors import BertqlError
+from bertql.common.errors import BertqlError
+from bertql.common.text import normalize
 from bertql.language.boundaries import (
     QUERY_VERBS,
     SQL_QUERY_WORDS,
@@ -23,7 +24,6 @@ from bertql.language.sql_parameters import sql_parameters
 from bertql.language.sql_text import NormalSql
 from bertql.language.syntax import Clause, Command, File, Sql, Value
 from bertql.language.tree import TreeBuilder, parameter
-from bertql.text import normalize
 
 _CREATE_TABLE = (("CREATE", "TABLE", "IF", "NOT", "EXISTS"), ("CREATE", "OR", "REPLACE", "TABLE"), ("CREATE", "TABLE"))
 

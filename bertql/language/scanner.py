@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from bertql.errors import BertqlError, Span
+from bertql.common.errors import BertqlError, Span
 
 MAX_SCRIPT_CHARACTERS = 4_000_000
 MAX_NESTING = 50

@@ -5,9 +5,9 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any
 
-from bertql.errors import Span
+from bertql.common.errors import Span
+from bertql.common.text import normalize
 from bertql.language.scanner import Token
-from bertql.text import normalize
 
 _PATH = re.compile(r"""[/\\]|\.\w+["']?$""")
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from bertql.errors import Span
+from bertql.common.errors import Span
 from bertql.language.scanner import Token
 
 

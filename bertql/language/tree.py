@@ -8,10 +8,10 @@ from typing import Any
 
 from lark import Tree
 
-from bertql.errors import BertqlError, Span, suggest
+from bertql.common.errors import BertqlError, Span, suggest
+from bertql.common.text import normalize
 from bertql.language import syntax
 from bertql.language.syntax import Clause, Command, Value
-from bertql.text import normalize
 
 LARGEST_NUMBER = 2**31 - 1
 _KEYWORD_RULES = re.compile(r"\w+_name|every|per_word|context_unit|sign")

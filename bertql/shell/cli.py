@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from bertql.devices import DEVICES
+from bertql.common.devices import DEVICES
 from bertql.shell.messages import report
 from bertql.shell.options import FORMATS, PARAMETER_NAME
 from bertql.shell.scripts import STANDARD_INPUT, Script, read_scripts
@@ -106,7 +106,7 @@ def _run(
     cluster: str | None,
     **settings: Any,
 ) -> None:
-    from bertql.connection import connect
+    from bertql.api.connection import connect
     from bertql.shell.commands import Quit, run_input
     from bertql.shell.demo import connect_demo
     from bertql.shell.runner import Runner

@@ -5,14 +5,14 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from bertql.errors import BertqlError, suggest
-from bertql.results.display import show
+from bertql.common.errors import BertqlError, suggest
+from bertql.common.text import listed, printable
+from bertql.render.display import show
 from bertql.shell import help_pages
 from bertql.shell.help_topics import TOPICS
 from bertql.shell.options import FORMATS, PARAMETER_NAME
 from bertql.shell.runner import Runner
 from bertql.shell.scripts import STANDARD_INPUT, Script, read_scripts
-from bertql.text import listed, printable
 
 Action = Callable[[Runner, str], None]
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from bertql.connection import Connection, connect
-from bertql.models import DEFAULT_MODEL
-from bertql.progress import Reporter
+from bertql.api.connection import Connection, connect
+from bertql.common.models import DEFAULT_MODEL
+from bertql.common.progress import Reporter
 from bertql.store.catalog import FORMAT_VERSION
 
 RECIPE = "demo.bql"

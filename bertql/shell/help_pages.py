@@ -8,11 +8,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from bertql.errors import BertqlError, suggest
+from bertql.common.errors import BertqlError, suggest
+from bertql.common.text import listed
 from bertql.language.completion import next_keywords
 from bertql.shell.help_topics import SECTIONS, TOPICS, Topic
 from bertql.shell.highlighting import STYLES, highlighted
-from bertql.text import listed
 
 KEYS = "A semicolon or an empty line runs a statement. Tab completes, Ctrl-R searches the history, Ctrl-C cancels."
 _KEYWORD_STYLE = STYLES["keyword"][0]

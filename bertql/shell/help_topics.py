@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bertql.models import DEFAULT_MODEL
+from bertql.common.models import DEFAULT_MODEL
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from bertql.common.text import printable
 from bertql.language.drafts import SQL_KEYWORDS, owners, scan_draft
 from bertql.language.grammar import keywords
-from bertql.text import printable
 
 # The terminal's own colours, so that its theme decides. Each is spelled for rich, then for prompt_toolkit.
 STYLES = {

@@ -7,11 +7,11 @@ from IPython.core.magic import Magics, cell_magic, magics_class
 from IPython.core.magic_arguments import argument, magic_arguments, parse_argstring
 from IPython.display import display
 
-from bertql.connection import Connection, connect
-from bertql.errors import BertqlError, Span
+from bertql.api.connection import Connection, connect
+from bertql.common.errors import BertqlError, Span
+from bertql.common.text import listed
 from bertql.language.scanner import scan
-from bertql.results.display import show_chart
-from bertql.text import listed
+from bertql.render.display import show_chart
 
 
 @magics_class

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from bertql.errors import BertqlError
+from bertql.common.errors import BertqlError
 
 
 def report(error: Exception) -> None:

@@ -15,7 +15,7 @@ from prompt_toolkit.lexers import Lexer
 from prompt_toolkit.output import create_output
 from prompt_toolkit.styles import Style
 
-from bertql.errors import BertqlError
+from bertql.common.errors import BertqlError
 from bertql.language.completion import Suggestion, complete, complete_path
 from bertql.language.scanner import is_complete
 from bertql.shell.commands import COMMANDS, is_shell_command

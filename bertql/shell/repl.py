@@ -8,7 +8,8 @@ from threading import Thread
 
 from rich.text import Text
 
-from bertql.results.display import show
+from bertql.common.text import listed, printable
+from bertql.render.display import show
 from bertql.shell.commands import Quit, is_shell_command, run_input
 from bertql.shell.help_topics import TOPICS
 from bertql.shell.highlighting import highlighted
@@ -16,7 +17,6 @@ from bertql.shell.messages import report
 from bertql.shell.prompt import new_prompt
 from bertql.shell.runner import Runner
 from bertql.shell.scripts import Script
-from bertql.text import listed, printable
 
 
 def interact(runner: Runner, is_demo: bool) -> None:

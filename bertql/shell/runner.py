@@ -6,12 +6,12 @@ from typing import TextIO
 
 from rich.text import Text
 
-from bertql.connection import Connection
-from bertql.errors import BertqlError
+from bertql.api.connection import Connection
+from bertql.common.errors import BertqlError
 from bertql.language.parser import parse
-from bertql.results.display import show, show_chart, show_result
-from bertql.results.formats import write_table
-from bertql.results.result import Outcome
+from bertql.render.display import show, show_chart, show_result
+from bertql.render.files.formats import write_table
+from bertql.render.result import Outcome
 from bertql.shell.highlighting import highlighted
 from bertql.shell.scripts import Script
 

@@ -4,7 +4,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from bertql.errors import BertqlError
+from bertql.common.errors import BertqlError
 
 STANDARD_INPUT = "-"
 
@@ -29,7 +29,7 @@ def read_scripts(pattern: str) -> list[Script]:
 
 
 def _read_files(pattern: str) -> list[Script]:
-    from bertql.corpus.paths import SourceFile, find_files
+    from bertql.readers.paths import SourceFile, find_files
 
     if Path(pattern).is_fifo() or Path(pattern).is_char_device():  # such as -f <(generate) and -f /dev/stdin
         return [Script(Path(pattern).read_text(encoding="utf-8-sig"), pattern)]

@@ -7,22 +7,22 @@ from typing import Any
 
 import pyarrow as pa
 
-from bertql.corpus.contexts import Context, make_contexts
-from bertql.corpus.documents import TREEBANK_SUFFIXES, read_files, read_rows
-from bertql.corpus.languages import LANGUAGE_CODES
-from bertql.errors import BertqlError, pointing_at
-from bertql.ingest.build import Build, Builder
-from bertql.ingest.corruption import corrupted_contexts
-from bertql.ingest.isolation import isolated_contexts
-from bertql.ingest.options import BuildOptions
-from bertql.ingest.shards import select_contexts
+from bertql.build.build import Build, Builder
+from bertql.build.corruption import corrupted_contexts
+from bertql.build.isolation import isolated_contexts
+from bertql.build.options import BuildOptions
+from bertql.build.shards import select_contexts
+from bertql.common.errors import BertqlError, pointing_at
+from bertql.common.models import ModelInfo
+from bertql.engine.layers import choose_layers
+from bertql.engine.operands import at_least_one, bind_stored
+from bertql.engine.scope import Scope
+from bertql.engine.sources import files_of, lexicon_of, names_a_table, required, table_of, words_of
+from bertql.engine.sql.bound import BoundSql
 from bertql.language.syntax import Command, File, Reference, Selection
-from bertql.models import ModelInfo
-from bertql.planner.layers import choose_layers
-from bertql.planner.operands import at_least_one, bind_stored
-from bertql.planner.scope import Scope
-from bertql.planner.sources import files_of, lexicon_of, names_a_table, required, table_of, words_of
-from bertql.planner.sql import BoundSql
+from bertql.readers.contexts import Context, make_contexts
+from bertql.readers.documents import TREEBANK_SUFFIXES, read_files, read_rows
+from bertql.readers.languages import LANGUAGE_CODES
 from bertql.statements.collections import check_collection_name
 
 

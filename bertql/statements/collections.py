@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from bertql.errors import BertqlError, pointing_at
+from bertql.common.errors import BertqlError, pointing_at
+from bertql.common.models import NO_MODEL, ModelName
+from bertql.engine.layers import describe_layers
+from bertql.engine.scope import Scope
 from bertql.language.syntax import Command, File, Value
-from bertql.models import NO_MODEL, ModelName
-from bertql.planner.layers import describe_layers
-from bertql.planner.scope import Scope
 from bertql.statements.outputs import check_name
 from bertql.store.catalog import slot_of
 

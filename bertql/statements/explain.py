@@ -9,13 +9,13 @@ from pathlib import Path
 import pyarrow as pa
 
 from bertql.analyses import sweep
+from bertql.common.text import byte_size
+from bertql.engine.scope import Scope
+from bertql.engine.sets import EncodedSet, StoredSet
+from bertql.engine.sql.bound import BoundSql
 from bertql.language.syntax import Command, File
-from bertql.planner.scope import Scope
-from bertql.planner.sets import EncodedSet, StoredSet
-from bertql.planner.sql import BoundSql
-from bertql.results.result import Result
+from bertql.render.result import Result
 from bertql.statements.outputs import bind_plot, is_needed
-from bertql.text import byte_size
 
 Steps = Iterator[tuple[str, str]]
 _BUILDS = ("ingest", "isolate", "corrupt")
@@ -112,7 +112,7 @@ def _sql_steps(command: Command, scope: Scope) -> Steps:
 
 
 def _build_steps(command: Command, scope: Scope) -> Steps:
-    from bertql.ingest.estimate import estimate
+    from bertql.build.estimate import estimate
     from bertql.statements.builds import builder_for
 
     builder = builder_for(command, scope)

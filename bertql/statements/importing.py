@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bertql.errors import BertqlError, pointing_at
-from bertql.ingest.importing import Importer
+from bertql.build.importing import Importer
+from bertql.common.errors import BertqlError, pointing_at
+from bertql.common.models import NO_MODEL
+from bertql.common.text import byte_size, counted, listed
+from bertql.engine.operands import at_least_one
+from bertql.engine.scope import Scope
+from bertql.engine.sources import files_of
 from bertql.language.syntax import Command
-from bertql.models import NO_MODEL
-from bertql.planner.operands import at_least_one
-from bertql.planner.scope import Scope
-from bertql.planner.sources import files_of
 from bertql.statements.collections import check_collection_name
-from bertql.text import byte_size, counted, listed
 
 
 def run_import(command: Command, scope: Scope) -> None:

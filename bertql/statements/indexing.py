@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from bertql.errors import BertqlError
+from bertql.common.errors import BertqlError
+from bertql.common.text import byte_size
+from bertql.engine.comparable import common_layers
+from bertql.engine.operands import bind_stored
+from bertql.engine.scope import Scope
+from bertql.engine.sets import StoredSet
 from bertql.language.syntax import Command, Reference
-from bertql.planner.comparable import common_layers
-from bertql.planner.operands import bind_stored
-from bertql.planner.scope import Scope
-from bertql.planner.sets import StoredSet
-from bertql.text import byte_size
 
 
 def run_index(command: Command, scope: Scope) -> None:

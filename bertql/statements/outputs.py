@@ -3,13 +3,13 @@
 import re
 from pathlib import Path
 
-from bertql.errors import BertqlError, Span, pointing_at
-from bertql.figures.chart import Chart, chart_of, check_image_path
+from bertql.common.errors import BertqlError, Span, pointing_at
+from bertql.engine.scope import Scope
+from bertql.engine.sources import table_of
+from bertql.engine.sql.bound import table_kind
 from bertql.language.syntax import Command, File, Value
-from bertql.planner.scope import Scope
-from bertql.planner.sources import table_of
-from bertql.planner.sql import table_kind
-from bertql.results.result import Outcome, Result
+from bertql.render.figures.chart import Chart, chart_of, check_image_path
+from bertql.render.result import Outcome, Result
 
 LONGEST_NAME = 60
 
@@ -23,7 +23,7 @@ def is_needed(command: Command, scope: Scope) -> bool:
     target = into.arguments[0]
     with pointing_at(into.span):
         if isinstance(target, File):
-            from bertql.results.export import check_target
+            from bertql.render.files.export import check_target
 
             if target.encoding is not None:
                 raise BertqlError("results are always written as UTF-8", "Leave ENCODING out.")
@@ -43,7 +43,7 @@ def deliver(command: Command, result: Result, scope: Scope) -> Outcome:
     """The table is kept before the figure is drawn, so a figure that fails loses nothing."""
     shown = "create" not in command.clauses
     if into := command.clauses.get("into"):
-        from bertql.results.export import export
+        from bertql.render.files.export import export
 
         target = into.arguments[0]
         with pointing_at(into.span):
@@ -92,7 +92,7 @@ def _drawn(chart: Chart, path: str | None, scope: Scope) -> Chart | None:
     """Saves the chart, or hands it back for the interface to show."""
     if path is None:
         return chart
-    from bertql.figures.image import save
+    from bertql.render.figures.image import save
 
     save(chart, Path(path))
     scope.session.reporter.say(f"drew {path}")

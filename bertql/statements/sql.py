@@ -2,11 +2,11 @@
 
 import pyarrow as pa
 
-from bertql.errors import BertqlError
+from bertql.common.errors import BertqlError
+from bertql.common.text import normalize
+from bertql.engine.scope import Scope
+from bertql.engine.sql.bound import BoundSql, table_kind, table_names
 from bertql.language.syntax import Sql
-from bertql.planner.scope import Scope
-from bertql.planner.sql import BoundSql, table_kind, table_names
-from bertql.text import normalize
 
 _TRANSACTION_WORDS = ("BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT")
 _NAME_PREFIXES = ("IF", "EXISTS", "MEMORY", "MAIN", ".")

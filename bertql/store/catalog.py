@@ -5,9 +5,9 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from bertql.errors import BertqlError
-from bertql.models import NO_MODEL, ModelInfo, ModelName
-from bertql.text import listed
+from bertql.common.errors import BertqlError
+from bertql.common.models import NO_MODEL, ModelInfo, ModelName
+from bertql.common.text import listed
 
 FORMAT_VERSION = 1
 PARTS = ("words", "tokens", "contexts")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from bertql.files import replacing
+from bertql.common.files import replacing
 from bertql.store.store import Store
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from lancedb.index import IvfRq, IvfSq
 
-from bertql.errors import BertqlError
+from bertql.common.errors import BertqlError
 from bertql.store.columns import layer_of, vector_column
 
 _PARTITION_ROWS = 4096

@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bertql.errors import BertqlError
-from bertql.files import replacing
-from bertql.models import ModelName
+from bertql.common.errors import BertqlError
+from bertql.common.files import replacing
+from bertql.common.models import ModelName
 from bertql.store.catalog import Catalog, Collection
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from lancedb.expr import col
 
-from bertql.errors import BertqlError
+from bertql.common.errors import BertqlError
 from bertql.store.columns import as_float32, as_matrix, vector_column
 from bertql.store.indexes import Indexes
 

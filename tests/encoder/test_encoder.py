@@ -12,14 +12,14 @@ import transformers
 from plain_forward import POOLS, assert_close, plain_tiny
 from tiny_models import DEPTH, FAMILIES, demo_lines, save_tiny_model
 
+from bertql.common.errors import BertqlError
+from bertql.common.models import ModelName
 from bertql.encoder.attention import Buckets
 from bertql.encoder.devices import choose_device
 from bertql.encoder.encoder import Encoder
 from bertql.encoder.forward import PACKED_FAMILIES, PaddedForward
 from bertql.encoder.loading import describe, load_network, load_tokenizer
 from bertql.encoder.pieces import PieceSplitter
-from bertql.errors import BertqlError
-from bertql.models import ModelName
 
 DEVICES = ["cpu"] + ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.backends.mps.is_available()
 LAYERS = list(range(DEPTH + 1))
@@ -84,7 +84,7 @@ def test_the_model_stops_after_the_last_layer_wanted(folder_of, family):
 
 @pytest.mark.parametrize("family", [family for family in FAMILIES if family.removesuffix("-cased") in PACKED_FAMILIES])
 def test_a_gpus_attention_equals_a_plain_pass_and_float16_comes_close(folder_of, family, monkeypatch):
-    monkeypatch.setattr("bertql.products.PREFERS_ONEDNN", False)  # as on a GPU
+    monkeypatch.setattr("bertql.kernels.products.PREFERS_ONEDNN", False)  # as on a GPU
     encoder, _ = load(folder_of(family))
     encoder._forward.layout = Buckets
     texts = [*SHORT, LONG]
@@ -96,7 +96,7 @@ def test_a_gpus_attention_equals_a_plain_pass_and_float16_comes_close(folder_of,
 
 
 def test_float16_is_used_only_where_it_is_fast_and_agrees_with_float32(folder_of, monkeypatch):
-    monkeypatch.setattr("bertql.products.PREFERS_ONEDNN", False)  # as on a GPU
+    monkeypatch.setattr("bertql.kernels.products.PREFERS_ONEDNN", False)  # as on a GPU
     encoder, network = load(folder_of("bert-cased"))
     assert not encoder.may_use_float16(LAYERS)
     monkeypatch.setattr("bertql.encoder.encoder.FLOAT16_DEVICES", ("cpu",))

@@ -7,8 +7,8 @@ import pytest
 import tiny_models
 from click.testing import CliRunner
 
-from bertql.errors import BertqlError
-from bertql.models import DEFAULT_MODEL
+from bertql.common.errors import BertqlError
+from bertql.common.models import DEFAULT_MODEL
 from bertql.shell import demo
 from bertql.shell.cli import main
 from bertql.shell.help_topics import TOPICS
@@ -19,7 +19,7 @@ def model(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tiny_models, "DEPTH", 12)
         folder = tiny_models.save_tiny_model("bert-cased", tmp_path_factory.mktemp("model"))
-        patch.setattr("bertql.planner.session.DEFAULT_MODEL", folder)
+        patch.setattr("bertql.engine.session.DEFAULT_MODEL", folder)
         yield folder
 
 

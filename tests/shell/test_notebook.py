@@ -22,7 +22,7 @@ CELLS = {
     "shown later": "found",
     "plot": "found.plot()",
     "PLOT": "db.query('PLOT _ similarity BY rank')",
-    "progress": "bertql.progress.NOTEBOOK_SECONDS = 0\ndb.query('SIMILARITY en, no SAMPLE 5');",
+    "progress": "bertql.common.progress.NOTEBOOK_SECONDS = 0\ndb.query('SIMILARITY en, no SAMPLE 5');",
     "query error": "db.query('NEAREST no TO en:\"kaek\"')",
     "magic error": "%%bertql\nSELECT 1;\nASSERT (SELECT false) 'too low';\nSELECT 2",
     "no variable": "%%bertql\nSELECT $missing",

@@ -66,7 +66,7 @@ def finish(empty_db, inputs, undisturbed, monkeypatch, capsys):
     """Runs the build to its end here, checks it, and gives what it said."""
 
     def run(db=empty_db):
-        monkeypatch.setattr("bertql.ingest.shards.SHARD_CONTEXTS", 10)
+        monkeypatch.setattr("bertql.build.shards.SHARD_CONTEXTS", 10)
         db._session.reporter.quiet = False
         capsys.readouterr()
         db.query(BUILD("c"), **inputs)

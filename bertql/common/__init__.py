@@ -1,0 +1,1 @@
+"""What every stage shares: errors, progress, threads, text and the names of models."""

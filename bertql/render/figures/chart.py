@@ -1,0 +1,112 @@
+"""What to draw, apart from how. Every query imports this, so it loads no plotting library."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import pyarrow as pa
+
+from bertql.common.errors import BertqlError, Span, suggest
+from bertql.common.text import listed
+
+Kind = Literal["line", "violin", "scatter", "heatmap", "bar"]
+
+IMAGE_SUFFIXES = (".png", ".svg", ".pdf")
+SWEEP_COLUMNS = ("model", "layer", "shift", "metric")
+SCORE_COLUMNS = frozenset({"mrr", "accuracy", "itself", "original", "other", "spearman", "pearson"})
+ROWS_FOR_A_VIOLIN = 5
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A table, and the part that each of its columns plays in a figure."""
+
+    table: pa.Table
+    kind: Kind
+    x: str
+    ys: tuple[str, ...]
+    series: tuple[str, ...] = ()  # columns that tell lines or groups apart
+    labels: str | None = None  # scatter: the column written beside the points, when they are few
+    star: bool = False  # line: star each line's highest point
+    y_label: str | None = None  # the axis title, when the names of the y columns make a poor one
+
+    @property
+    def sweeps(self) -> tuple[str, ...]:
+        """The sweep columns that play no other part, and so make panels."""
+        free = set(self.table.column_names) - {self.x, *self.ys, *self.series}
+        return tuple(name for name in SWEEP_COLUMNS if name in free)
+
+    @property
+    def is_map(self) -> bool:
+        """Whether this is a projection, whose coordinates mean nothing in themselves."""
+        return self.kind == "scatter" and (self.x, *self.ys) == ("x", "y")
+
+
+def chart_of(table: pa.Table, ys: Sequence[str], x: str, series: Sequence[str], kind: Kind | None) -> Chart:
+    """The chart for `PLOT table y [, y] BY x [, series] [AS kind]`."""
+    x = _resolve(table, x)
+    ys = tuple(_resolve(table, name) for name in ys)
+    series = tuple(_resolve(table, name) for name in series)
+    draft = Chart(table, kind or "line", x, ys, series)
+    check(draft)
+    kind = kind or _natural_kind(draft)
+    labels = "word" if kind == "scatter" and table.column_names.count("word") == 1 else None
+    star = kind == "line" and x == "layer" and all(y in SCORE_COLUMNS or y.startswith("p_at_") for y in ys)
+    return Chart(table, kind, x, ys, series, labels, star)
+
+
+def check(chart: Chart) -> None:
+    """Refuse a chart whose columns cannot play their parts."""
+    table = chart.table
+    if not table.num_rows:
+        raise BertqlError("there is nothing to plot: the table has no rows", "Check the query's filters.")
+    if not chart.ys:
+        raise BertqlError("a plot needs a column of values", "Write PLOT table y BY x.")
+    if chart.kind == "heatmap" and (len(chart.ys) != 1 or not chart.series):
+        raise BertqlError(
+            "a heatmap takes one column of values, and two after BY",
+            "Write PLOT table value BY column, row AS heatmap.",
+        )
+    for name in (*chart.ys, chart.x, *chart.series, *chart.sweeps):
+        if table.column_names.count(name) > 1:
+            raise BertqlError(f"the table has several columns named {name}", "Rename them with AS in SQL.")
+        if chart.ys.count(name) > 1 or chart.series.count(name) > 1:
+            raise BertqlError(f"the plot names {name} twice", "Name it once.")
+        if pa.types.is_nested(table[name].type):
+            raise BertqlError(f"column {name} holds lists or structs", "Select one element in SQL, and plot that.")
+    for y in chart.ys:
+        if not is_numeric(table[y].type) and not pa.types.is_null(table[y].type):
+            numeric = [field.name for field in table.schema if is_numeric(field.type)]
+            hint = f"Before BY, name {listed(numeric, 'or')}." if numeric else "Count or cast in SQL first."
+            raise BertqlError(f"column {y} is not numeric, so it cannot be plotted", hint)
+
+
+def check_image_path(path: str, span: Span | None = None) -> None:
+    if Path(path).suffix.lower() not in IMAGE_SUFFIXES:
+        hint = f"End its name with {listed(IMAGE_SUFFIXES, 'or')}."
+        raise BertqlError(f'"{path}" is not a kind of figure', hint, span)
+
+
+def is_numeric(type_: pa.DataType) -> bool:
+    return pa.types.is_integer(type_) or pa.types.is_floating(type_) or pa.types.is_decimal(type_)
+
+
+def _resolve(table: pa.Table, name: str) -> str:
+    columns = table.column_names
+    if name in columns:
+        return name
+    for column in columns:
+        if column.lower() == name.lower():
+            return column
+    raise BertqlError(f"the table has no column {name}", suggest(name, columns, f"It has {listed(columns)}."))
+
+
+def _natural_kind(chart: Chart) -> Kind:
+    if (chart.x, *chart.ys) == ("x", "y"):
+        return "scatter"
+    places = set(zip(*(chart.table[name].to_pylist() for name in (chart.x, *chart.series, *chart.sweeps)), strict=True))
+    if chart.table.num_rows >= ROWS_FOR_A_VIOLIN * len(places):
+        return "violin"
+    # A sweep that includes MEAN(1..4) has layers as text, and they are still a sequence.
+    return "line" if chart.x == "layer" or is_numeric(chart.table[chart.x].type) else "bar"

@@ -1,0 +1,1 @@
+"""A result as a table in a terminal or a notebook."""

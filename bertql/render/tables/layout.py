@@ -1,0 +1,184 @@
+"""A result as tables for reading: which rows and columns show, and how they share the width."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from rich import box
+from rich.cells import cell_len
+from rich.table import Table
+from rich.text import Text
+
+from bertql.common.text import printable
+from bertql.render.figures.chart import SWEEP_COLUMNS, is_numeric
+from bertql.render.result import Result
+from bertql.render.tables.cells import around_span, cell
+from bertql.render.values import rows_of
+
+MAX_ROWS = 60
+MAX_CELL_WIDTH = 600  # in a terminal or a notebook, where a whole document would scroll the table away
+NARROWEST_TEXT = 24
+WIDEST_CONTEXT = 120
+GAP = 2
+STAR = "★"
+BEST_STYLE = "bold"
+_SPAN_COLUMNS = ("context", "char_start", "char_end")
+
+Row = tuple[Any, ...]
+
+
+@dataclass
+class Column:
+    title: Text
+    cells: list[Text]
+    is_number: bool
+
+    @property
+    def width(self) -> int:
+        return max(1, *(text.cell_len for text in (self.title, *self.cells)))
+
+    @property
+    def narrowest(self) -> int:
+        return self.width if self.is_number else min(self.width, NARROWEST_TEXT)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """What shows of a result, in a terminal or in a notebook."""
+
+    columns: list[Column]
+    starred: list[bool]
+    caption: list[str]
+    cut_to: int | None  # the number of rows shown, if some are left out
+
+
+def lay_out(result: Result, width: int | None) -> Iterator[Table | Text]:
+    """The table and its captions. Without a width, no cell is wrapped."""
+    sheet = sheet_of(result, width)
+    for index, block in enumerate(_blocks(sheet.columns, width)):
+        if index:
+            yield Text()
+        yield _table(block, sheet.starred, width)
+    yield from (Text(line, "dim") for line in _caption_lines(sheet.caption, width))
+    if sheet.cut_to:
+        yield Text(
+            f'{sheet.cut_to} of {len(result):,} rows. For all, add INTO "file.csv" or use the csv format.', "dim"
+        )
+
+
+def sheet_of(result: Result, width: int | None) -> Sheet:
+    constants = _constants(result.table)
+    table = result.table.drop_columns(list(constants))
+    best = best_rows(result)
+    numbers = _shown_rows(len(result), best)
+    rows = [None if number is None else next(rows_of(table.slice(number, 1))) for number in numbers]
+    starred = [number in best for number in numbers]
+    shown = sum(number is not None for number in numbers)
+    caption = [f"{name} {cell(value)}" for name, value in constants.items()]
+    caption += [f"{STAR} best layer by {result.score}"] if best else []
+    caption += [] if numbers else ["no rows"]
+    return Sheet(_columns(table.schema, rows, starred, width), starred, caption, shown if shown < len(result) else None)
+
+
+def best_rows(result: Result) -> set[int]:
+    """The first row with the highest score, among each group of rows that differ in their layer only."""
+    if result.score not in result.columns or "layer" not in result.columns:
+        return set()
+    keys = [name for name in (*SWEEP_COLUMNS, *result.groups) if name != "layer" and name in result.columns]
+    rivals: dict[Row, dict[int, float]] = {}
+    layers: dict[Row, set[Any]] = {}
+    for number, row in enumerate(rows_of(result.table.select(["layer", result.score, *keys]))):
+        layer, score, key = row[0], row[1], row[2:]
+        layers.setdefault(key, set()).add(layer)
+        if score is not None and not math.isnan(score):
+            rivals.setdefault(key, {})[number] = score
+    return {max(scores, key=scores.__getitem__) for key, scores in rivals.items() if len(layers[key]) > 1}
+
+
+def _caption_lines(parts: list[str], width: int | None) -> list[str]:
+    """Broken between the parts, so that a name stays beside its value."""
+    lines: list[str] = []
+    for part in parts:
+        if lines and (width is None or cell_len(f"{lines[-1]} · {part}") <= width):
+            lines[-1] += f" · {part}"
+        else:
+            lines.append(part)
+    return lines
+
+
+def _constants(table: pa.Table) -> dict[str, Any]:
+    """The sweep columns that hold one value. So does the one query of a search for tokens, whose contexts need room."""
+    names = table.column_names
+    constants = {
+        name: table[name][0].as_py()
+        for name in (("query", *SWEEP_COLUMNS) if "context" in names else SWEEP_COLUMNS)
+        if names.count(name) == 1 and not pa.types.is_nested(table[name].type) and len(pc.unique(table[name])) == 1
+    }
+    return constants if len(constants) < len(names) else {}
+
+
+def _shown_rows(count: int, best: set[int]) -> list[int | None]:
+    """The head, the tail and the best layers between them. None stands for the rows left out."""
+    if count <= MAX_ROWS:
+        return list(range(count))
+    kept = {*range(MAX_ROWS // 2), *range(count - MAX_ROWS // 2, count), *(best if len(best) < MAX_ROWS else ())}
+    numbers: list[int | None] = []
+    for number in sorted(kept):
+        numbers += [None, number] if number and number - 1 not in kept else [number]
+    return numbers
+
+
+def _columns(schema: pa.Schema, rows: Sequence[Row | None], starred: list[bool], width: int | None) -> list[Column]:
+    names = schema.names
+    has_spans = all(names.count(name) == 1 for name in _SPAN_COLUMNS) and all(
+        pa.types.is_integer(schema.field(name).type) for name in _SPAN_COLUMNS[1:]
+    )
+    columns: list[Column] = []
+    context = None
+    for index, field in enumerate(schema):
+        if has_spans and field.name in _SPAN_COLUMNS[1:]:
+            continue
+        cells = [Text("⋮", "dim") if row is None else cell(row[index]) for row in rows]
+        if field.name == "layer" and any(starred):
+            cells = [
+                Text.assemble((f"{STAR} " * star, "yellow"), text) for text, star in zip(cells, starred, strict=True)
+            ]
+        columns.append(Column(Text(printable(field.name)), cells, is_numeric(field.type) or field.name == "layer"))
+        if has_spans and field.name == "context":
+            context = columns[-1]
+    if context:
+        room = WIDEST_CONTEXT if width is None else width - sum(c.width + GAP for c in columns if c is not context)
+        for number, row in enumerate(rows):
+            text, start, end = (row and row[names.index(name)] for name in _SPAN_COLUMNS)
+            if isinstance(text, str) and isinstance(start, int) and isinstance(end, int):
+                context.cells[number] = around_span(text, start, end, min(max(room, NARROWEST_TEXT), WIDEST_CONTEXT))
+    if width is not None:
+        for text in (text for column in columns for text in column.cells):
+            text.truncate(MAX_CELL_WIDTH, overflow="ellipsis")
+    return columns
+
+
+def _blocks(columns: list[Column], width: int | None) -> list[list[Column]]:
+    """Columns that do not fit side by side go on in a table below, so that no number is cut."""
+    blocks: list[list[Column]] = []
+    for column in columns:
+        if not blocks or (width and sum(other.narrowest + GAP for other in blocks[-1]) + column.narrowest > width):
+            blocks.append([])
+        blocks[-1].append(column)
+    return blocks
+
+
+def _table(columns: list[Column], starred: list[bool], width: int | None) -> Table:
+    widths = [column.width for column in columns]
+    for _ in range(sum(widths) + GAP * (len(widths) - 1) - width if width else 0):
+        shrinkable = [index for index, column in enumerate(columns) if widths[index] > column.narrowest]
+        widths[max(shrinkable, key=widths.__getitem__, default=0)] -= 1
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, GAP - 1, 0, 0), border_style="dim")
+    for column, cells in zip(columns, widths, strict=True):
+        table.add_column(column.title, justify="right" if column.is_number else "left", width=cells, overflow="fold")
+    for star, *row in zip(starred, *(column.cells for column in columns), strict=True):
+        table.add_row(*row, style=BEST_STYLE if star else None)
+    return table

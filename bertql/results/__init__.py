@@ -1,1 +1,0 @@
-"""Results: the table a query returns, shown, printed and written to files."""
