@@ -7,12 +7,12 @@ from bertql.common.errors import AssertionFailed, BertqlError
 
 if TYPE_CHECKING:
     from bertql.api.connection import Connection, connect
-    from bertql.render.result import Result
+    from bertql.api.result import Result
 
 __all__ = ["AssertionFailed", "BertqlError", "Connection", "Result", "connect"]
 
 # Loaded on first use, so that bertql.kernels and bertql.encoder import on a machine without the database libraries.
-_LAZY = {"connect": "bertql.api.connection", "Connection": "bertql.api.connection", "Result": "bertql.render.result"}
+_LAZY = {"connect": "bertql.api.connection", "Connection": "bertql.api.connection", "Result": "bertql.api.result"}
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -18,6 +18,7 @@ from bertql.analyses.probe import Probe
 from bertql.analyses.project import Project
 from bertql.analyses.retrieve import Retrieve
 from bertql.analyses.vectors import Vectors
+from bertql.api.result import Result
 from bertql.common.errors import BertqlError
 from bertql.engine.comparable import common_layers, model_label
 from bertql.engine.scope import Scope
@@ -25,7 +26,7 @@ from bertql.engine.sets import StoredSet
 from bertql.engine.shifts import Shift, bind_shift
 from bertql.engine.space import Space
 from bertql.language.syntax import Command
-from bertql.render.result import Result
+from bertql.render.schema import ResultSchema
 
 MAX_CELLS = 5000
 ANALYSES: dict[str, Callable[[Command, Scope], Analysis]] = {
@@ -95,7 +96,8 @@ def run(cells: Sequence[Cell], scope: Scope) -> Result:
     charted = table if analysis.charts_detail or not summaries else stacked(summaries)
     table = table.select([name for name in table.column_names if not name.startswith("_")])
     score = None if analysis.detail else analysis.score
-    return Result(table, _notes(cells), score, analysis.groups, lambda: analysis.chart(charted))
+    schema = ResultSchema(analysis.sweeps, analysis.groups, higher_is_better=(score,) if score else (), headline=score)
+    return Result(schema.attached_to(table), _notes(cells), lambda: analysis.chart(charted))
 
 
 def _with_sweep(table: pa.Table, cell: Cell, layers_are_text: bool) -> pa.Table:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+from bertql.api.result import Outcome, Result
 from bertql.common.devices import DEVICES
 from bertql.common.errors import BertqlError, pointing_at
 from bertql.common.failures import first_line, system_failure
@@ -15,7 +16,6 @@ from bertql.common.progress import Reporter
 from bertql.common.text import listed
 from bertql.engine.session import Session
 from bertql.language.parser import parse
-from bertql.render.result import Outcome, Result
 from bertql.store.catalog import Collection
 from bertql.store.store import Store
 

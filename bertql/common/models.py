@@ -33,6 +33,11 @@ class ModelName:
         return cls(text, random)
 
     @property
+    def identity(self) -> tuple[object, ...]:
+        """What tells models apart in a store. Table names derive from it, so it never changes for a known model."""
+        return self.location, self.random
+
+    @property
     def is_folder(self) -> bool:
         return os.path.isabs(self.location)
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, TextIO
 
+import pyarrow as pa
 from rich.console import Console, RenderableType
 from rich.text import Text
 
 from bertql.render.figures.chart import Chart
-from bertql.render.result import Result
 from bertql.render.tables.layout import lay_out
 from bertql.render.tables.sentence import is_labelled_sentence, labelled_sentences
 
@@ -33,17 +33,17 @@ def show(renderables: Iterable[RenderableType], stream: TextIO) -> None:
     stream.flush()
 
 
-def show_result(result: Result, stream: TextIO) -> None:
+def show_result(table: pa.Table, stream: TextIO) -> None:
     console = _console(stream)
-    parts = list(lay_out(result, console.width if stream.isatty() else None))
-    if is_labelled_sentence(result):
-        parts += [Text(), *labelled_sentences(result, _has_color(console))]
+    parts = list(lay_out(table, console.width if stream.isatty() else None))
+    if is_labelled_sentence(table):
+        parts += [Text(), *labelled_sentences(table, _has_color(console))]
     show(parts, stream)
 
 
-def as_text(result: Result) -> str:
+def as_text(table: pa.Table) -> str:
     stream = io.StringIO()
-    show_result(result, stream)
+    show_result(table, stream)
     return stream.getvalue().rstrip("\n")
 
 

@@ -7,11 +7,11 @@ from typing import TextIO
 from rich.text import Text
 
 from bertql.api.connection import Connection
+from bertql.api.result import Outcome
 from bertql.common.errors import BertqlError
 from bertql.language.parser import parse
 from bertql.render.display import show, show_chart, show_result
 from bertql.render.files.formats import write_table
-from bertql.render.result import Outcome
 from bertql.shell.highlighting import highlighted
 from bertql.shell.scripts import Script
 
@@ -51,7 +51,7 @@ class Runner:
         if outcome.result is not None and outcome.shown:
             self._separate(sys.stdout)
             if self.format == "table":
-                show_result(outcome.result, sys.stdout)
+                show_result(outcome.result.table, sys.stdout)
             else:
                 write_table(outcome.result.table, self.format, sys.stdout)
                 sys.stdout.flush()

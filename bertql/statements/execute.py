@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from bertql.api.result import Outcome, Result
 from bertql.common.errors import BertqlError, pointing_at
 from bertql.common.interrupts import interruptible
 from bertql.engine.scope import Scope
 from bertql.engine.session import Session
 from bertql.language.syntax import Command
-from bertql.render.result import Outcome, Result
 from bertql.statements import collections, outputs, queries
 
 _RESTARTS = 4

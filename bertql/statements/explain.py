@@ -9,12 +9,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from bertql.analyses import sweep
+from bertql.api.result import Result
 from bertql.common.text import byte_size
 from bertql.engine.scope import Scope
 from bertql.engine.sets import EncodedSet, StoredSet
 from bertql.engine.sql.bound import BoundSql
 from bertql.language.syntax import Command, File
-from bertql.render.result import Result
 from bertql.statements.outputs import bind_plot, is_needed
 
 Steps = Iterator[tuple[str, str]]

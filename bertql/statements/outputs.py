@@ -3,13 +3,13 @@
 import re
 from pathlib import Path
 
+from bertql.api.result import Outcome, Result
 from bertql.common.errors import BertqlError, Span, pointing_at
 from bertql.engine.scope import Scope
 from bertql.engine.sources import table_of
 from bertql.engine.sql.bound import table_kind
 from bertql.language.syntax import Command, File, Value
 from bertql.render.figures.chart import Chart, chart_of, check_image_path
-from bertql.render.result import Outcome, Result
 
 LONGEST_NAME = 60
 

@@ -1,11 +1,11 @@
 """Statements that give a table, and ASSERT, which judges one."""
 
 from bertql.analyses import sweep
+from bertql.api.result import Result
 from bertql.common.errors import AssertionFailed
 from bertql.engine.scope import Scope
 from bertql.engine.sources import pairs_of
 from bertql.language.syntax import Command
-from bertql.render.result import Result
 from bertql.render.values import distinct_names
 from bertql.statements.collections import SHOW
 from bertql.statements.sql import run_sql

@@ -5,6 +5,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from bertql.common.casing import lower
 from bertql.common.errors import BertqlError
 from bertql.common.models import NO_MODEL, ModelInfo, ModelName
 from bertql.common.text import listed
@@ -35,6 +36,10 @@ class Collection:
     @property
     def lowercases(self) -> bool:
         return self.options["case"] == "lower"
+
+    def cased(self, word: str) -> str:
+        """As this collection's `word` column would have it."""
+        return lower(word, self.options.get("case_rules")) if self.lowercases else word
 
     @property
     def parts(self) -> list[str]:
@@ -124,7 +129,7 @@ class Catalog:
 def slot_of(name: str, model: ModelName) -> str:
     """What a collection's lock, tables and checkpoint are filed under. LanceDB's table names are ASCII only."""
     readable = "".join(character for character in name if character.isascii() and character.isalnum())[:24]
-    digest = hashlib.sha256(json.dumps([name, model.location, model.random]).encode()).hexdigest()[:10]
+    digest = hashlib.sha256(json.dumps([name, *model.identity]).encode()).hexdigest()[:10]
     return f"{readable or 'c'}_{digest}"
 
 

@@ -4,9 +4,9 @@ import re
 import pyarrow as pa
 import pytest
 
+from bertql.api.result import Result
 from bertql.render.display import as_text, show_chart, show_result
 from bertql.render.figures.chart import Chart
-from bertql.render.result import Result
 from bertql.render.tables.cells import around_span
 from bertql.render.tables.layout import best_rows
 

@@ -2,7 +2,7 @@ from xml.etree import ElementTree
 
 import pyarrow as pa
 
-from bertql.render.result import Result
+from bertql.api.result import Result
 
 HOSTILE = "<script>alert('x')</script> &amp; \"$1 or $2\""
 

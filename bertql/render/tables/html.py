@@ -1,14 +1,15 @@
 """A result as a notebook shows it."""
 
+from collections.abc import Sequence
 from html import escape
 
+import pyarrow as pa
 from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 
 from bertql.common.progress import said_in_this_cell
 from bertql.common.text import printable
-from bertql.render.result import Result
 from bertql.render.tables.cells import SPAN_STYLE
 from bertql.render.tables.layout import MAX_CELL_WIDTH, Column, sheet_of
 from bertql.render.tables.sentence import is_labelled_sentence, labelled_sentences
@@ -17,8 +18,8 @@ from bertql.render.tables.sentence import is_labelled_sentence, labelled_sentenc
 _NO_MATHS = "tex2jax_ignore mathjax_ignore"
 
 
-def as_html(result: Result) -> str:
-    sheet, console = sheet_of(result, None), Console()
+def as_html(table: pa.Table, notes: Sequence[str]) -> str:
+    sheet, console = sheet_of(table, None), Console()
 
     def row(tag: str, texts: list[Text], is_best: bool = False) -> str:
         cells = (_cell(tag, text, column, console) for text, column in zip(texts, sheet.columns, strict=True))
@@ -31,11 +32,11 @@ def as_html(result: Result) -> str:
     )
     captions = [" · ".join(sheet.caption)] if sheet.caption else []
     if sheet.cut_to:
-        captions.append(f'{sheet.cut_to} of {len(result):,} rows. For all, use .df() or add INTO "file.csv".')
-    captions += [printable(note) for note in result.notes if note not in said_in_this_cell()]
+        captions.append(f'{sheet.cut_to} of {len(table):,} rows. For all, use .df() or add INTO "file.csv".')
+    captions += [printable(note) for note in notes if note not in said_in_this_cell()]
     lines = [Text(caption, "dim") for caption in captions]
-    if is_labelled_sentence(result):
-        lines += labelled_sentences(result, color=True)
+    if is_labelled_sentence(table):
+        lines += labelled_sentences(table, color=True)
     return (
         f'<div class="{_NO_MATHS}" style="overflow-x: auto">\n'
         f"<table>\n<thead>{head}</thead>\n<tbody>{body}</tbody>\n</table>\n"

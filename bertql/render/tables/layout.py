@@ -14,7 +14,7 @@ from rich.text import Text
 
 from bertql.common.text import printable
 from bertql.render.figures.chart import SWEEP_COLUMNS, is_numeric
-from bertql.render.result import Result
+from bertql.render.schema import ResultSchema
 from bertql.render.tables.cells import around_span, cell
 from bertql.render.values import rows_of
 
@@ -55,42 +55,40 @@ class Sheet:
     cut_to: int | None  # the number of rows shown, if some are left out
 
 
-def lay_out(result: Result, width: int | None) -> Iterator[Table | Text]:
+def lay_out(table: pa.Table, width: int | None) -> Iterator[Table | Text]:
     """The table and its captions. Without a width, no cell is wrapped."""
-    sheet = sheet_of(result, width)
+    sheet = sheet_of(table, width)
     for index, block in enumerate(_blocks(sheet.columns, width)):
         if index:
             yield Text()
         yield _table(block, sheet.starred, width)
     yield from (Text(line, "dim") for line in _caption_lines(sheet.caption, width))
     if sheet.cut_to:
-        yield Text(
-            f'{sheet.cut_to} of {len(result):,} rows. For all, add INTO "file.csv" or use the csv format.', "dim"
-        )
+        yield Text(f'{sheet.cut_to} of {len(table):,} rows. For all, add INTO "file.csv" or use the csv format.', "dim")
 
 
-def sheet_of(result: Result, width: int | None) -> Sheet:
-    constants = _constants(result.table)
-    table = result.table.drop_columns(list(constants))
-    best = best_rows(result)
-    numbers = _shown_rows(len(result), best)
+def sheet_of(table: pa.Table, width: int | None) -> Sheet:
+    constants, best, headline = _constants(table), best_rows(table), ResultSchema.of(table).headline
+    table = table.drop_columns(list(constants))
+    numbers = _shown_rows(len(table), best)
     rows = [None if number is None else next(rows_of(table.slice(number, 1))) for number in numbers]
     starred = [number in best for number in numbers]
     shown = sum(number is not None for number in numbers)
     caption = [f"{name} {cell(value)}" for name, value in constants.items()]
-    caption += [f"{STAR} best layer by {result.score}"] if best else []
+    caption += [f"{STAR} best layer by {headline}"] if best else []
     caption += [] if numbers else ["no rows"]
-    return Sheet(_columns(table.schema, rows, starred, width), starred, caption, shown if shown < len(result) else None)
+    return Sheet(_columns(table.schema, rows, starred, width), starred, caption, shown if shown < len(table) else None)
 
 
-def best_rows(result: Result) -> set[int]:
+def best_rows(table: pa.Table) -> set[int]:
     """The first row with the highest score, among each group of rows that differ in their layer only."""
-    if result.score not in result.columns or "layer" not in result.columns:
+    schema = ResultSchema.of(table)
+    if schema.headline not in schema.higher_is_better or "layer" not in schema.axes:
         return set()
-    keys = [name for name in (*SWEEP_COLUMNS, *result.groups) if name != "layer" and name in result.columns]
+    keys = [name for name in (*schema.axes, *schema.keys) if name != "layer"]
     rivals: dict[Row, dict[int, float]] = {}
     layers: dict[Row, set[Any]] = {}
-    for number, row in enumerate(rows_of(result.table.select(["layer", result.score, *keys]))):
+    for number, row in enumerate(rows_of(table.select(["layer", schema.headline, *keys]))):
         layer, score, key = row[0], row[1], row[2:]
         layers.setdefault(key, set()).add(layer)
         if score is not None and not math.isnan(score):

@@ -4,26 +4,26 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
+import pyarrow as pa
 from rich.text import Text
 
 from bertql.common.text import printable
 from bertql.render.figures.chart import SWEEP_COLUMNS
 from bertql.render.figures.palette import COLORS
-from bertql.render.result import Result
 
 MAX_ROWS = 5000
 _CLOSING_PUNCTUATION = frozenset(".,;:!?)…")
 
 
-def is_labelled_sentence(result: Result) -> bool:
-    names = set(result.columns)
+def is_labelled_sentence(table: pa.Table) -> bool:
+    names = set(table.column_names)
     is_detection = {"position", "word", "label", "margin"} <= names and not names & {"predicted", "context_id"}
-    return is_detection and 0 < len(result) <= MAX_ROWS
+    return is_detection and 0 < len(table) <= MAX_ROWS
 
 
-def labelled_sentences(result: Result, color: bool) -> Iterator[Text]:
+def labelled_sentences(table: pa.Table, color: bool) -> Iterator[Text]:
     """One line for each model and layer. Without colour, each run of words is followed by its label."""
-    rows = list(result)
+    rows = table.to_pylist()
     sweeps = [name for name in SWEEP_COLUMNS if len({str(row.get(name)) for row in rows}) > 1]
     labels = sorted({str(row["label"]) for row in rows})
     styles = {label: "rgb({},{},{})".format(*COLORS[index % len(COLORS)]) for index, label in enumerate(labels)}

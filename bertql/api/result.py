@@ -23,8 +23,6 @@ class Result:
 
     table: pa.Table
     notes: tuple[str, ...] = ()
-    score: str | None = None  # the column whose highest value marks the best layer
-    groups: tuple[str, ...] = ()  # beside the sweeps, the columns within which layers compete
     make_chart: Callable[[], Chart] | None = None
 
     @property
@@ -69,12 +67,12 @@ class Result:
     def __repr__(self) -> str:
         from bertql.render.display import as_text
 
-        return as_text(self)
+        return as_text(self.table)
 
     def _repr_html_(self) -> str:
         from bertql.render.tables.html import as_html
 
-        return as_html(self)
+        return as_html(self.table, self.notes)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Lets `Connection.register`, and any library that reads Arrow, take a result as it is."""
