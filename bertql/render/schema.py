@@ -36,8 +36,10 @@ class ResultSchema:
         if (stored := (schema.metadata or {}).get(_METADATA_KEY)) is None:
             return None
         known = {field.name for field in fields(cls)}
-        roles: dict[str, Any] = {name: value for name, value in json.loads(stored).items() if name in known}
-        return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in roles.items()})
+        roles: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in json.loads(stored).items()
+        }
+        return cls(**{name: value for name, value in roles.items() if name in known})
 
     @classmethod
     def inherited(cls, sources: Iterable[Self], columns: Collection[str]) -> Self:
@@ -52,7 +54,7 @@ class ResultSchema:
         return cls(**merged).restricted_to(columns)
 
     def restricted_to(self, columns: Collection[str]) -> Self:
-        roles = asdict(self) | {"headline": self.headline if self.headline in columns else None}
+        roles: dict[str, Any] = asdict(self) | {"headline": self.headline if self.headline in columns else None}
         for name, value in roles.items():
             if isinstance(value, tuple):
                 present = tuple(column for column in value if column in columns)
