@@ -12,6 +12,7 @@ import tiny_models
 from conftest import BUILD_DEMO
 from oracle import cosines, stored, unit
 from pytest import approx
+from scipy.stats import pearsonr, spearmanr
 
 import bertql
 from bertql.common.models import DEFAULT_MODEL
@@ -134,19 +135,43 @@ def test_spelling_errors(db):
         assert row["false_alarms_per_sentence"] == approx(np.sum(score(real[2]) > cut) / len(thirds[2]))
 
 
-def test_the_equivalents_run_and_agree_with_gensim(db):
-    from gensim.models import KeyedVectors
+class KeyedVectors:
+    """What the gensim calls in the cookbook's table compute, in NumPy."""
 
+    def __init__(self, path):
+        rows = [line.split(" ") for line in Path(path).read_text(encoding="utf-8").splitlines()[1:]]
+        self.vectors = {word: np.array(numbers, float) for word, *numbers in rows}
+
+    def __getitem__(self, word):
+        return self.vectors[word]
+
+    def similarity(self, first, second):
+        return unit(self[first]) @ unit(self[second])
+
+    def most_similar(self, positive, negative=(), topn=10, restrict_vocab=None):
+        positive = [positive] if isinstance(positive, str) else positive
+        query = unit(sum(unit(self[word]) for word in positive) - sum(unit(self[word]) for word in negative))
+        others = [word for word in list(self.vectors)[:restrict_vocab] if word not in (*positive, *negative)]
+        return sorted(((word, unit(self[word]) @ query) for word in others), key=lambda hit: -hit[1])[:topn]
+
+    def evaluate_word_pairs(self, path):
+        pairs = [line.split("\t") for line in Path(path).read_text(encoding="utf-8").splitlines()]
+        scores = [self.similarity(a, b) for a, b, _ in pairs], [float(score) for _, _, score in pairs]
+        return pearsonr(*scores).statistic, spearmanr(*scores).statistic
+
+
+def test_the_equivalents_run_and_compute_what_gensims_calls_do(db):
     Path("judged.tsv").write_text("king\tqueen\t8.5\ncake\tbread\t6\ndog\twater\t1\n")
     rows = re.findall(r"^\| (.+) \| `(.+)` \|$", SECTIONS["From gensim and minicons"], re.MULTILINE)
     results = {there.strip("`"): db.query(here) for there, here in rows}
     assert all(result is None or len(result) for result in results.values())
-    peer = {"kv": KeyedVectors.load_word2vec_format("en.vec")}
+    peer = {"kv": KeyedVectors("en.vec")}
     searches = [call for call in results if call.startswith("kv.most_similar") and "indexer" not in call]
     assert len(searches) == 3
     for call in searches:
-        assert results[call]["word"] == [word for word, _ in eval(call, peer)]
+        words, similarities = zip(*eval(call, peer), strict=True)
+        assert (results[call]["word"], results[call]["similarity"]) == (list(words), approx(similarities, abs=2e-3))
     for call, column in (('kv["cake"]', "vector"), ('kv.similarity("cake", "bread")', "mean")):
         assert results[call][column][0] == approx(eval(call, peer), abs=2e-3)
     call = 'kv.evaluate_word_pairs("judged.tsv")'
-    assert results[call]["pearson"][0] == approx(eval(call, peer)[0].statistic, abs=2e-3)
+    assert (results[call]["pearson"][0], results[call]["spearman"][0]) == approx(eval(call, peer), abs=2e-3)

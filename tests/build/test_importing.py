@@ -1,3 +1,4 @@
+import gzip
 import subprocess
 import sys
 import zipfile
@@ -5,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
-from oracle import column
+from oracle import column, unit
 from pytest import approx
+from scipy.stats import pearsonr, spearmanr
 
 import bertql
 from bertql.build import importing
@@ -32,31 +33,36 @@ def properties(db):
     return {row["property"]: row["value"] for row in db.query("SHOW COLLECTION v")}
 
 
-def keyed_vectors(words, width=7):
-    keyed = KeyedVectors(width)
-    keyed.add_vectors(words, np.random.default_rng(0).normal(size=(len(words), width)).astype(np.float32))
-    return keyed
+def random_vectors(path, words, width=7, header=True):
+    """Saves them as word2vec text, with the shortest digits that identify each float32, as gensim does."""
+    matrix = np.random.default_rng(0).normal(size=(len(words), width)).astype(np.float32)
+    with (gzip.open if path.endswith(".gz") else open)(path, "wt", encoding="utf-8") as stream:
+        if header:
+            print(len(words), width, file=stream)
+        for word, vector in zip(words, matrix, strict=True):
+            print(word, *vector, file=stream)
+    return matrix
 
 
-@pytest.mark.parametrize("write_header", [True, False])
-def test_gensims_files_come_in_exactly_and_go_back_out(db, monkeypatch, write_header):
+@pytest.mark.parametrize("header", [True, False])
+def test_word2vec_files_come_in_exactly_and_go_back_out(db, monkeypatch, header):
     monkeypatch.setattr(vectors, "BLOCK_CHARACTERS", 200)
     monkeypatch.setattr(importing, "_APPEND_BYTES", 100)
     words = ["the", "Cake", "cake", "blå", "null", "007", '"', "a\xa0b", "ice cream", "zebra"]
-    theirs = keyed_vectors(words)
-    theirs.save_word2vec_format("theirs.vec.gz", write_header=write_header)
+    theirs = random_vectors("theirs.vec.gz", words, header=header)
     result = db.query('IMPORT v FROM "theirs.vec.gz"; VECTORS v')
     assert list(zip(column(result, "id"), column(result, "word"), strict=True)) == list(enumerate(words))
-    assert column(result, "vector") == theirs.vectors.tolist()
+    assert column(result, "vector") == theirs.tolist()
     centred = db.query("VECTORS v SHIFT center")
-    assert column(centred, "vector") == approx(theirs.vectors - theirs.vectors.mean(axis=0), abs=1e-6)
+    assert column(centred, "vector") == approx(theirs - theirs.mean(axis=0), abs=1e-6)
 
     with pytest.raises(BertqlError, match="cannot hold the word 'ice cream'"):
         db.query('VECTORS v INTO "ours.vec"')
     db.query("""SELECT replace(word, ' ', '_') AS word, vector FROM (VECTORS v) INTO "ours.vec" """)
-    ours = KeyedVectors.load_word2vec_format("ours.vec")
-    assert ours.index_to_key == [word.replace(" ", "_") for word in words]
-    assert np.array_equal(ours.vectors, theirs.vectors)
+    shape, *rows = (line.split(" ") for line in Path("ours.vec").read_text(encoding="utf-8").splitlines())
+    assert shape == ["10", "7"]
+    assert [row[0] for row in rows] == [word.replace(" ", "_") for word in words]
+    assert np.array_equal(np.array([row[1:] for row in rows], np.float32), theirs)
 
 
 def test_npy_and_parquet_exports_hold_the_rows_in_order(db):
@@ -70,23 +76,28 @@ def test_npy_and_parquet_exports_hold_the_rows_in_order(db):
     assert np.array_equal(np.load("v.npy"), expected)
 
 
-def test_analogies_agree_with_gensim(db):
-    theirs = keyed_vectors([f"w{n}" for n in range(50)])
-    theirs.save_word2vec_format("theirs.vec")
+def test_analogies_add_unit_vectors_and_leave_out_their_own_words(db):
+    theirs = unit(random_vectors("theirs.vec", [f"w{n}" for n in range(50)]))
     result = db.query('IMPORT v FROM "theirs.vec"; NEAREST v TO v:"w1" - v:"w2" + v:"w3"')
-    words, similarities = zip(*theirs.most_similar(["w1", "w3"], ["w2"]), strict=True)
-    assert (column(result, "word"), column(result, "similarity")) == (list(words), approx(similarities, abs=1e-6))
+    similarities = theirs @ unit(theirs[1] - theirs[2] + theirs[3])
+    best = [n for n in np.argsort(-similarities) if n not in (1, 2, 3)][:10]
+    assert column(result, "word") == [f"w{n}" for n in best]
+    assert column(result, "similarity") == approx(similarities[best], abs=1e-6)
 
 
-@pytest.mark.parametrize("case", ["keep", "lower"])
-def test_correlate_agrees_with_gensim_on_case_ties_and_repeated_pairs(db, case):
-    theirs = keyed_vectors(["Bank", "bank", "money", "cash", "Mars", "water", "tiger"])
-    theirs.save_word2vec_format("theirs.vec")
-    pairs = "money cash 9.15,money cash 9.08,bank money 8.1,money bank 8.5,Bank water 3,mars water 3,tiger tiger 10"
-    Path("pairs.tsv").write_text(pairs.replace(" ", "\t").replace(",", "\n") + "\ntiger\tcat\t7\n")
+@pytest.mark.parametrize(("case", "fold"), [("keep", str), ("lower", str.lower)])
+def test_correlate_on_case_ties_and_repeated_pairs(db, case, fold):
+    words = ["Bank", "bank", "money", "cash", "Mars", "water", "tiger"]
+    theirs = {}
+    for word, vector in zip(words, unit(random_vectors("theirs.vec", words)), strict=True):
+        theirs.setdefault(fold(word), vector)
+    text = "money cash 9.15,money cash 9.08,bank money 8.1,money bank 8.5,Bank water 3,mars water 3,tiger tiger 10"
+    pairs = [pair.split() for pair in f"{text},tiger cat 7".split(",")]
+    Path("pairs.tsv").write_text("".join("\t".join(pair) + "\n" for pair in pairs))
     (row,) = db.query(f'IMPORT v FROM "theirs.vec" CASE {case}; CORRELATE v USING "pairs.tsv"')
-    pearson, spearman, unknown = theirs.evaluate_word_pairs("pairs.tsv", case_insensitive=case == "lower")
-    expected = [pearson[0], spearman[0], 1 - unknown / 100]
+    known = [(fold(a), fold(b), float(score)) for a, b, score in pairs if {fold(a), fold(b)} <= theirs.keys()]
+    scores = [theirs[a] @ theirs[b] for a, b, _ in known], [score for _, _, score in known]
+    expected = [pearsonr(*scores).statistic, spearmanr(*scores).statistic, len(known) / len(pairs)]
     assert [row["pearson"], row["spearman"], row["coverage"]] == approx(expected, abs=1e-6)
 
 
