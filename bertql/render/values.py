@@ -20,6 +20,21 @@ def rows_of(table: pa.Table) -> Iterator[tuple[Any, ...]]:
         yield from zip(*map(_python_values, batch.columns), strict=True)
 
 
+def factorize(column: pa.ChunkedArray) -> tuple[list[int], list[Any]]:
+    """Each row's index into the distinct values, and those in order of first appearance. NaN counts as NULL."""
+    codes: dict[Any, int] = {}
+    rows = [
+        codes.setdefault(value if value == value else None, len(codes))
+        for chunk in column.chunks
+        for value in _python_values(chunk)
+    ]
+    return rows, list(codes)
+
+
+def is_numeric(type_: pa.DataType) -> bool:
+    return pa.types.is_integer(type_) or pa.types.is_floating(type_) or pa.types.is_decimal(type_)
+
+
 def distinct_names(names: Sequence[str]) -> list[str]:
     """SQL lets columns share a name, and row dicts and files must not: a second `word` or `Word` gets `_1`."""
     written = {name.lower() for name in names}
@@ -73,6 +88,11 @@ def json_text(value: Any) -> str:
 
 
 def _python_values(column: pa.Array) -> list[Any]:
+    if isinstance(column, pa.DictionaryArray):
+        # The rows of one context share one string, which may be a whole document.
+        indices, dictionary = column.indices.to_pylist(), column.dictionary
+        values = {index: _python_value(dictionary[index]) for index in set(indices) - {None}}
+        return [values.get(index) for index in indices]
     try:
         return column.to_pylist(maps_as_pydicts="strict")
     except OverflowError, TypeError, ValueError:

@@ -103,3 +103,25 @@ def test_a_terminal_gets_no_control_characters(format_name):
 def test_json_on_a_terminal_still_means_the_same():
     table = pa.table({"text": AWKWARD})
     assert json.loads(written(table, "json", Terminal)) == table.to_pylist()
+
+
+FORMULAS = [
+    *("=SUM(1,2) is a formula", "=A1", " =1+1", "\t=1+1", "\r=1+1", "＝1+1", "= Title ="),
+    *("+1+1", "-2*3", "-(2)^3", "+A1", "-$B$2:B3", '+"a"&B1', "+47-555-0100"),
+    *("@SUM(1,2)", '-HYPERLINK("x")', "+ SUM (1)", "- a b + SUM (1)", "-2+3+app|'topic'!A0", "+Sheet2!A1"),
+]
+ORDINARY = [
+    *("- and this is dialogue", "- Hi! Is it you (at last)?", '- "Yes," he said', "-ing", "@name", "a=b", "'=1"),
+    *("-5", "+1.5", "-1e-5", "-0,5", "-12%", "- 5 of them", "-", "=", "+", "@", "--", "=>", "=)", "@-@"),
+]
+
+
+@pytest.mark.parametrize(("format_name", "delimiter"), [("csv", ","), ("tsv", "\t")])
+def test_formulas_become_text_in_cells_and_headers_and_nothing_else_changes(format_name, delimiter):
+    texts = FORMULAS + ORDINARY
+    table = pa.table({"=1+1": texts, "-n": [-1e-7] * len(texts), "bytes": [b"=A1"] * len(texts)})
+    header, *rows = csv.reader(io.StringIO(written(table, format_name), newline=""), delimiter=delimiter)
+    assert header == ["'=1+1", "-n", "bytes"]
+    assert [row[0] for row in rows] == [f"'{formula}" for formula in FORMULAS] + ORDINARY
+    assert {tuple(row[1:]) for row in rows} == {("-1e-07", "'=A1")}
+    assert [row["=1+1"] for row in json.loads(written(table, "json"))] == texts

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 from matplotlib.collections import FillBetweenPolyCollection
 
-from bertql.render.figures.chart import IMAGE_SUFFIXES, Chart, chart_of
+from bertql.render.figures.chart import Chart, chart_of
 from bertql.render.figures.grouping import MAX_COLORS, MAX_LINE_STYLES, MAX_MARKERS
 from bertql.render.figures.image import draw, save
 from bertql.render.figures.looks import LINE_STYLES, MARKERS, line_look
@@ -114,7 +114,7 @@ def test_odd_text_and_constant_values_draw_quietly(kind):
     assert kind == "heatmap" or legend_of(figure)[1:] == ["$\\nope$", "_low", "日本\\x1b"]
 
 
-@pytest.mark.parametrize("suffix", IMAGE_SUFFIXES)
+@pytest.mark.parametrize("suffix", [".png", ".svg", ".pdf"])
 def test_files_are_reproducible_and_leave_no_trace(tmp_path, suffix):
     settings = matplotlib.rcParams.copy()
     paths = [tmp_path / f"{name}{suffix}" for name in "ab"]

@@ -1,7 +1,7 @@
 """What to draw, apart from how. Every query imports this, so it loads no plotting library."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from bertql.common.errors import BertqlError, Span, suggest
 from bertql.common.text import listed
+from bertql.render.targets import FIGURE_SUFFIXES, check_writable
+from bertql.render.values import is_numeric
 
 Kind = Literal["line", "violin", "scatter", "heatmap", "bar"]
 
-IMAGE_SUFFIXES = (".png", ".svg", ".pdf")
 SWEEP_COLUMNS = ("model", "layer", "shift", "metric")
 SCORE_COLUMNS = frozenset({"mrr", "accuracy", "itself", "original", "other", "spearman", "pearson"})
 ROWS_FOR_A_VIOLIN = 5
@@ -27,9 +28,16 @@ class Chart:
     x: str
     ys: tuple[str, ...]
     series: tuple[str, ...] = ()  # columns that tell lines or groups apart
-    labels: str | None = None  # scatter: the column written beside the points, when they are few
-    star: bool = False  # line: star each line's highest point
+    labels: str | None = None  # the column written beside a scatter's points or in a heatmap's cells, if they are few
+    star: bool = False  # line: star each line's best point
     y_label: str | None = None  # the axis title, when the names of the y columns make a poor one
+    title: str | None = None
+    panels: tuple[str, ...] = ()  # columns that make panels, beside the sweep axes
+    mark_lowest: tuple[str, ...] = ()  # line: the y columns whose lowest point is marked too
+    # Heatmap: for x or the series column, the column that names its values within a panel, as words name positions.
+    tick_labels: Mapping[str, str] = field(default_factory=dict)
+    outlined: str | None = None  # heatmap: a boolean column that says which cells get an outline
+    square: bool = False  # heatmap: the rows and the columns list the same values, in the same order
 
     @property
     def sweeps(self) -> tuple[str, ...]:
@@ -83,13 +91,10 @@ def check(chart: Chart) -> None:
 
 
 def check_image_path(path: str, span: Span | None = None) -> None:
-    if Path(path).suffix.lower() not in IMAGE_SUFFIXES:
-        hint = f"End its name with {listed(IMAGE_SUFFIXES, 'or')}."
+    if Path(path).suffix.lower() not in FIGURE_SUFFIXES:
+        hint = f"End its name with {listed(FIGURE_SUFFIXES, 'or')}."
         raise BertqlError(f'"{path}" is not a kind of figure', hint, span)
-
-
-def is_numeric(type_: pa.DataType) -> bool:
-    return pa.types.is_integer(type_) or pa.types.is_floating(type_) or pa.types.is_decimal(type_)
+    check_writable(path, "figure.png", span)
 
 
 def _resolve(table: pa.Table, name: str) -> str:

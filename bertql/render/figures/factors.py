@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from bertql.render.figures.chart import is_numeric
 from bertql.render.figures.wording import column_title, pair_text, value_text
+from bertql.render.values import is_numeric
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]

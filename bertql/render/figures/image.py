@@ -14,13 +14,13 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
-from bertql.common.files import replacing
 from bertql.render.figures.chart import Chart, check_image_path
 from bertql.render.figures.grouping import Grouping, group
 from bertql.render.figures.lettering import slant_crowded_ticks, write_words
 from bertql.render.figures.looks import add_legend
 from bertql.render.figures.marks import PAINTERS, has_written_cells
 from bertql.render.figures.wording import x_title, y_title
+from bertql.render.targets import writing
 
 DPI = 200
 # Sizes are in inches.
@@ -79,7 +79,7 @@ def save(chart: Chart, path: Path) -> None:
     check_image_path(str(path))
     figure = draw(chart)
     # The salt is random by default, and publishers refuse the default font type.
-    with matplotlib.rc_context({"svg.hashsalt": "bertql", "pdf.fonttype": 42}), replacing(path.expanduser()) as draft:
+    with matplotlib.rc_context({"svg.hashsalt": "bertql", "pdf.fonttype": 42}), writing(path) as draft:
         figure.savefig(draft, format=suffix[1:], dpi=DPI, metadata=_METADATA[suffix])
 
 

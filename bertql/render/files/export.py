@@ -1,6 +1,5 @@
 """INTO "file": a table written whole or not at all, in the format that the suffix names."""
 
-import os
 import string
 from collections import Counter
 from collections.abc import Callable
@@ -12,12 +11,12 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from bertql.common.errors import BertqlError
-from bertql.common.files import replacing
 from bertql.common.text import listed
 from bertql.common.threads import map_ahead
-from bertql.render.figures.chart import IMAGE_SUFFIXES, SWEEP_COLUMNS, is_numeric
 from bertql.render.files.formats import write_table
-from bertql.render.values import distinct_names
+from bertql.render.schema import ResultSchema
+from bertql.render.targets import FIGURE_SUFFIXES, check_writable, writing
+from bertql.render.values import distinct_names, exact_text, factorize, is_numeric, rows_of
 
 if TYPE_CHECKING:
     import numpy as np
@@ -28,33 +27,19 @@ _ROWS_AT_ONCE = 512
 
 def check_target(path: str) -> None:
     """Refuse, before the query runs, a path that could not be written after it."""
-    target = _local(path)
-    if "://" in path:
-        raise BertqlError(f'"{path}" is not a local path', "Write the result to a local file, and copy that.")
-    if path.endswith(("/", os.sep)) or target.is_dir():
-        raise BertqlError(f'"{path}" is a folder', f'Name a file, such as "{Path(path) / "result.csv"}".')
-    if target.suffix.lower() in IMAGE_SUFFIXES:
-        raise BertqlError(f'"{path}" is an image, and INTO writes tables', f'For the figure, write PLOT "{path}".')
-    if target.suffix.lower() not in _WRITERS:
+    check_writable(path, "result.csv")
+    suffix = Path(path).suffix.lower()
+    if suffix in FIGURE_SUFFIXES:
+        raise BertqlError(f'"{path}" is a figure, and INTO writes tables', f'For the figure, write PLOT "{path}".')
+    if suffix not in _WRITERS:
         raise BertqlError(f'cannot tell a format from the name "{path}"', f"End it with {listed(_WRITERS, 'or')}.")
-    folder = next(parent for parent in target.absolute().parents if parent.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise BertqlError(f'cannot write "{path}": {folder} is not a writable folder', "Choose another path.")
 
 
 def export(table: pa.Table, path: str) -> None:
     check_target(path)
-    target = _local(path)
-    try:
-        with replacing(target) as draft:
-            _WRITERS[target.suffix.lower()](table.rename_columns(distinct_names(table.column_names)), draft)
-    except OSError as error:
-        hint = "Check the path, its permissions and the free space."
-        raise BertqlError(f'cannot write "{path}": {error.strerror or error}', hint) from error
-
-
-def _local(path: str) -> Path:
-    return Path(os.path.expanduser(path))
+    renamed = table.rename_columns(distinct_names(table.column_names)).replace_schema_metadata(table.schema.metadata)
+    with writing(path) as draft:
+        _WRITERS[Path(path).suffix.lower()](renamed, draft)
 
 
 def _write_text(format_name: str, table: pa.Table, path: Path) -> None:
@@ -63,12 +48,9 @@ def _write_text(format_name: str, table: pa.Table, path: Path) -> None:
 
 
 def _write_parquet(table: pa.Table, path: Path) -> None:
-    import pyarrow.parquet as pq
+    from bertql.render.files.parquet import write_parquet
 
-    try:
-        pq.write_table(table, path)
-    except pa.ArrowNotImplementedError as error:
-        raise BertqlError(f"Parquet cannot hold this result: {error}", "Cast that column to VARCHAR in SQL.") from error
+    write_parquet(table, path)
 
 
 def _write_workbook(table: pa.Table, path: Path) -> None:
@@ -86,7 +68,7 @@ def _write_npy(table: pa.Table, path: Path) -> None:
 
 def _write_word2vec(table: pa.Table, path: Path) -> None:
     matrix = _matrix(table, ".vec")
-    words = _column(table, "word", ".vec").cast(pa.large_string()).to_pylist()
+    words = [exact_text(word) for (word,) in rows_of(_column(table, "word", ".vec"))]
     for word in words:
         if not word or not _SEPARATORS.isdisjoint(word):
             raise BertqlError(
@@ -97,7 +79,8 @@ def _write_word2vec(table: pa.Table, path: Path) -> None:
         [(word, count)] = Counter(words).most_common(1)
         raise BertqlError(
             f"a .vec file holds one vector a word, and {word!r} has {count:,}",
-            "Write a .npy or .parquet file, or SELECT word || '_' || id AS word, vector FROM (VECTORS …).",
+            "Write a .npy or .parquet file, or number the words: "
+            "SELECT word || '_' || row_number() OVER () AS word, vector FROM (VECTORS …).",
         )
     blocks = (matrix[start : start + _ROWS_AT_ONCE] for start in range(0, len(matrix), _ROWS_AT_ONCE))
     rows = chain.from_iterable(map_ahead(_spelled_rows, blocks, pa.cpu_count()))
@@ -118,9 +101,9 @@ def _spelled_rows(matrix: np.ndarray) -> list[str]:
 def _matrix(table: pa.Table, suffix: str) -> np.ndarray:
     import pyarrow.compute as pc
 
-    vectors = _column(table, "vector", suffix)
-    for name in SWEEP_COLUMNS:
-        if name in table.column_names and pc.count_distinct(table[name]).as_py() > 1:
+    vectors = _column(table, "vector", suffix)[0]
+    for name in ResultSchema.of(table).axes:
+        if not pa.types.is_nested(table[name].type) and len(factorize(table[name])[1]) > 1:
             hint = "Write a file for each, or one .parquet file."
             raise BertqlError(f"a {suffix} file cannot say which {name} a vector is from", hint)
     is_list = isinstance(vectors.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
@@ -135,13 +118,13 @@ def _matrix(table: pa.Table, suffix: str) -> np.ndarray:
     return numbers.cast(pa.float32(), safe=False).to_numpy().reshape(table.num_rows, widths[0])
 
 
-def _column(table: pa.Table, name: str, suffix: str) -> pa.ChunkedArray:
+def _column(table: pa.Table, name: str, suffix: str) -> pa.Table:
     if name not in table.column_names:
         raise BertqlError(
             f"a {suffix} file needs a column named {name}, and the result has {listed(table.column_names)}",
             f'Write VECTORS set INTO "file{suffix}", or choose another format.',
         )
-    return table[name]
+    return table.select([name])
 
 
 _WRITERS: dict[str, Callable[[pa.Table, Path], None]] = {

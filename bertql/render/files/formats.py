@@ -1,4 +1,7 @@
-"""Tables as csv, tsv, json and markdown. Cells are exact, except that a terminal gets no control characters."""
+"""Tables as csv, tsv, json and markdown.
+
+Cells are exact, except that a terminal gets no control characters and a spreadsheet no formulas.
+"""
 
 import json
 import re
@@ -9,8 +12,8 @@ from typing import Any, TextIO
 import pyarrow as pa
 
 from bertql.common.text import printable
-from bertql.render.figures.chart import is_numeric
-from bertql.render.values import distinct_names, exact_text, json_text, rows_of
+from bertql.render.files.formulas import as_spreadsheet_text
+from bertql.render.values import distinct_names, exact_text, is_numeric, json_text, rows_of
 
 # An underscore inside a word is not markup, and column names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -23,12 +26,14 @@ def write_table(table: pa.Table, format_name: str, stream: TextIO) -> None:
 
 
 def _write_delimited(delimiter: str, table: pa.Table, stream: TextIO) -> None:
-    # The csv module of Python 3.11 leaves a lone carriage return unquoted, and writes NULL and '' alike.
+    # The csv module cannot tell NULL from '' without quoting every other field too.
     needs_quotes = re.compile(f'[{delimiter}"\r\n]|^$').search
     to_terminal = stream.isatty()
 
     def field(value: Any) -> str:
         text = printable(exact_text(value)) if to_terminal else exact_text(value)
+        if isinstance(value, str | bytes):
+            text = as_spreadsheet_text(text)
         return '"' + text.replace('"', '""') + '"' if value is not None and needs_quotes(text) else text
 
     for rows in ([table.column_names], rows_of(table)):
