@@ -166,6 +166,7 @@ class Builder:
         return Collection(
             name=build.name,
             model=build.model,
+            width=build.model.width,
             verb=build.verb,
             options=asdict(build.options),
             layers=list(build.options.layers),

@@ -82,6 +82,7 @@ class Checkpoint:
     def save(self, sums: str | None = None, replaced: Sequence[str] = ()) -> None:
         """`sums` holds the turns counted since the last save, and all that the `replaced` files hold."""
         self._flush()
+        self._table.flush()
         self._record.tokens_version, self._record.tokens_files = self._table.version, self._table.data_files()
         self._record.sums = [name for name in (*self._record.sums, sums) if name and name not in replaced]
         with replacing(self._path) as draft:

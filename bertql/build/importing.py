@@ -126,7 +126,8 @@ class Importer:
         vocabulary = contents.vocabulary
         return Collection(
             name=self.name,
-            model=contents.model,
+            model=None,
+            width=contents.model.width,
             verb="import",
             options=contents.options,
             layers=[0],

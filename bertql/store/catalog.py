@@ -2,36 +2,52 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from bertql.common.casing import lower
 from bertql.common.errors import BertqlError
-from bertql.common.models import NO_MODEL, ModelInfo, ModelName
+from bertql.common.models import ModelInfo, ModelName
 from bertql.common.text import listed
+from bertql.store.digests import digest_of
+from bertql.store.options import IMPLIED_OPTIONS, BuildOptions, effective
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PARTS = ("words", "tokens", "contexts")
+_IMPORTED = ("", False)  # stands for a model's identity in the slot of imported vectors
 
 
 @dataclass(frozen=True)
 class Collection:
-    """One corpus read by one model, or one imported file. `tables` maps its parts and means to LanceDB tables."""
+    """One corpus read by one model, or imported vectors, which have none. `tables` names its LanceDB tables by kind."""
 
     name: str
-    model: ModelInfo
+    model: ModelInfo | None
+    width: int
     verb: str
-    options: dict[str, Any]
+    options: BuildOptions
     layers: list[int]
     fingerprint: str
     tables: dict[str, str]
     counts: dict[str, int]
     created: str
     origin: dict[str, str] = field(default_factory=dict)  # the first file and any WHERE condition, for people to read
+    reading: dict[str, Any] = field(default_factory=dict)  # how the source was read, for APPEND
+    sources: list[str] = field(default_factory=list)  # a digest of the first source, and of each appended one
+    format: int = FORMAT_VERSION  # of the store when this was built
+    digest: str = ""  # of all the above, taken when it was published
+
+    @property
+    def model_name(self) -> ModelName | None:
+        return self.model.name if self.model else None
+
+    @property
+    def depth(self) -> int:
+        return self.model.depth if self.model else 0
 
     @property
     def slot(self) -> str:
-        return slot_of(self.name, self.model.name)
+        return slot_of(self.name, self.model_name)
 
     @property
     def lowercases(self) -> bool:
@@ -48,11 +64,18 @@ class Collection:
 
     @property
     def is_imported(self) -> bool:
-        return self.model.name == NO_MODEL
+        return not self.model
 
     def stored_layer(self, layer: int) -> int:
         """Imported vectors have one layer, which stands beside every layer of a model."""
         return 0 if self.is_imported else layer
+
+    def current_digest(self) -> str:
+        """Of values, and not of fields, so that it outlives new fields with defaults."""
+        model = self.model and [*self.model.name.identity, self.model.revision, self.model.depth]
+        made = [self.verb, effective(self.options), self.fingerprint, self.created, self.origin, self.reading]
+        held = [self.width, self.layers, self.tables, self.counts, self.sources]
+        return digest_of([self.name, model or None, self.format, *made, *held])
 
 
 @dataclass(frozen=True)
@@ -60,24 +83,34 @@ class Catalog:
     collections: tuple[Collection, ...] = ()
     default_model: ModelName | None = None
     aliases: dict[str, ModelName] = field(default_factory=dict)
+    is_intact: bool = True  # whether the default model and the aliases agree with their digest
 
-    def find(self, name: str, model: ModelName) -> Collection | None:
-        return next((found for found in self.under(model) if found.name == name), None)
+    def find(self, name: str, model: ModelName | None) -> Collection | None:
+        return next((collection for collection in self.under(model) if collection.name == name), None)
 
-    def under(self, model: ModelName) -> list[Collection]:
+    def under(self, model: ModelName | None) -> list[Collection]:
         """What shows under a model: its own collections, and the imported ones."""
-        return [collection for collection in self.collections if collection.model.name in (model, NO_MODEL)]
+        return [collection for collection in self.collections if collection.model_name in (model, None)]
 
     def built_with(self, model: ModelName) -> list[Collection]:
-        return [collection for collection in self.collections if collection.model.name == model]
+        return [collection for collection in self.collections if collection.model_name == model]
 
-    def require_free(self, name: str, model: ModelName) -> None:
+    def require_free(self, name: str, model: ModelName | None) -> None:
         """An imported collection shows under every model, so it shares its name with no model's collection."""
         for other in self.collections:
-            if other.name == name and other.is_imported != (model == NO_MODEL):
-                holder = "imported vectors" if other.is_imported else f"a collection under {other.model.name.short}"
-                hint = "Imported vectors show under every model. Choose another name, or DROP COLLECTION first."
+            if other.name == name and other.is_imported != (model is None or not model.location):
+                holder = f"a collection under {other.model.name.short}" if other.model else "imported vectors"
+                hint = "Imported vectors show under every model. Choose another name."
                 raise BertqlError(f"the name {name} is taken by {holder}", hint)
+
+    def require_alias_free(self, alias: str, model: ModelName) -> None:
+        """An alias keeps its meaning for as long as its model has a collection."""
+        meant = self.aliases.get(alias)
+        if meant is not None and meant != model and self.built_with(meant):
+            raise BertqlError(
+                f"in this store, {alias} already means {meant.location}{' (random)' * meant.random}",
+                f"Give this model another alias, or write USE MODEL {alias} for that one.",
+            )
 
     def already_built(
         self, name: str, model: ModelInfo, options: dict[str, Any], fingerprint: str, replacing: bool
@@ -98,18 +131,24 @@ class Catalog:
         )
 
     def with_collection(self, collection: Collection, aliases: dict[str, ModelName]) -> Catalog:
-        """The first model to build is the default. An alias keeps its meaning while its model has a collection."""
-        self.require_free(collection.name, collection.model.name)
+        """The first model to build is the default."""
+        self.require_free(collection.name, collection.model_name)
+        for alias, model in aliases.items():
+            self.require_alias_free(alias, model)
         is_first = not collection.is_imported and all(other.is_imported for other in self.collections)
-        settled = {alias: model for alias, model in self.aliases.items() if self.built_with(model)}
-        return Catalog(
-            (*(other for other in self.collections if other.slot != collection.slot), collection),
-            collection.model.name if is_first else self.default_model,
-            settled | {alias: model for alias, model in aliases.items() if alias not in settled},
+        return replace(
+            self,
+            collections=(*(other for other in self.collections if other.slot != collection.slot), collection),
+            default_model=collection.model_name if is_first else self.default_model,
+            aliases={alias: model for alias, model in self.aliases.items() if self.built_with(model)} | aliases,
         )
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT_VERSION, **asdict(self)}, indent=1)
+        collections = [asdict(entry) | ({} if entry.model else {"model": None}) for entry in self.collections]
+        models = {"default_model": self.default_model and asdict(self.default_model)}
+        models["aliases"] = {alias: asdict(model) for alias, model in self.aliases.items()}
+        stored = {"format": FORMAT_VERSION, "collections": collections, **models, "digest": digest_of(models)}
+        return json.dumps(stored, indent=1)
 
     @classmethod
     def from_json(cls, content: bytes) -> Catalog:
@@ -119,19 +158,36 @@ class Catalog:
                 f"this store has format {stored['format']}, and this bertql reads up to format {FORMAT_VERSION}",
                 "Upgrade bertql.",
             )
+        models = {key: stored[key] for key in ("default_model", "aliases")}
         return cls(
-            tuple(Collection(**row | {"model": _model(row["model"])}) for row in stored["collections"]),
+            tuple(_collection(_from_format_1(row) if stored["format"] == 1 else row) for row in stored["collections"]),
             stored["default_model"] and ModelName(**stored["default_model"]),
             {alias: ModelName(**name) for alias, name in stored["aliases"].items()},
+            is_intact=stored["format"] == 1 or stored["digest"] == digest_of(models),
         )
 
 
-def slot_of(name: str, model: ModelName) -> str:
+def slot_of(name: str, model: ModelName | None) -> str:
     """What a collection's lock, tables and checkpoint are filed under. LanceDB's table names are ASCII only."""
     readable = "".join(character for character in name if character.isascii() and character.isalnum())[:24]
-    digest = hashlib.sha256(json.dumps([name, *model.identity]).encode()).hexdigest()[:10]
+    digest = hashlib.sha256(json.dumps([name, *(model.identity if model else _IMPORTED)]).encode()).hexdigest()[:10]
     return f"{readable or 'c'}_{digest}"
 
 
-def _model(stored: dict[str, Any]) -> ModelInfo:
-    return ModelInfo(ModelName(**stored["name"]), stored["revision"], stored["depth"], stored["width"])
+class _NoModel(ModelInfo):
+    def __bool__(self) -> bool:
+        return False
+
+
+def _collection(row: dict[str, Any]) -> Collection:
+    if (model := row["model"]) is None:
+        return Collection(**row | {"model": _NoModel(ModelName(""), "", 0, row["width"])})
+    options = row["options"] | {name: value for name, value in IMPLIED_OPTIONS.items() if name not in row["options"]}
+    info = ModelInfo(**model | {"name": ModelName(**model["name"])})
+    return Collection(**row | {"model": info, "options": options})
+
+
+def _from_format_1(row: dict[str, Any]) -> dict[str, Any]:
+    """It files imported vectors under a model without a location."""
+    model = row["model"]
+    return {"format": 1, "width": model["width"], **row, "model": model if model["name"]["location"] else None}

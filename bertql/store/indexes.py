@@ -15,7 +15,9 @@ import numpy as np
 from lancedb.index import IvfRq, IvfSq
 
 from bertql.common.errors import BertqlError
+from bertql.common.files import flush_tree
 from bertql.store.columns import layer_of, vector_column
+from bertql.store.digests import is_sealed, seal
 
 _PARTITION_ROWS = 4096
 _MOST_PARTITIONS = 1024
@@ -40,12 +42,23 @@ class Indexes:
         column = vector_column(layer)
         # RaBitQ codes what is left after the partition's centre, so a few huge dimensions do not blur the others.
         kind = IvfSq if self.table.schema.field(column).type.list_size % 8 else IvfRq
-        self._tidy()
+        self.settle()
         try:
             config = kind(distance_type="cosine", num_partitions=self._partitions(), **_TRAINING)
             self.table.create_index(column, config=config, replace=True)
         finally:
-            self._tidy()
+            self.settle()
+
+    def settle(self) -> None:
+        """Flush the indexes and record their digests, and remove what a replaced one or a killed build left."""
+        published = {index.index_uuid for index in self._latest()}
+        unused = [folder for folder in self.folder.glob("_indices/*") if folder.name not in published]
+        if is_sealed(self.folder):
+            seal(self.folder, published)
+        else:
+            flush_tree(self.folder)
+        for folder in unused:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def nearest(self, layer: int, query: np.ndarray, count: int) -> np.ndarray:
         """The ids of about the `count` nearest rows, roughly the nearest first."""
@@ -67,10 +80,3 @@ class Indexes:
         with self.reading():
             self.table.checkout_latest()
             return list(self.table.list_indices())
-
-    def _tidy(self) -> None:
-        """Remove what a replaced index or a killed build left."""
-        published = {index.index_uuid for index in self._latest()}
-        for folder in self.folder.glob("_indices/*"):
-            if folder.name not in published:
-                shutil.rmtree(folder, ignore_errors=True)

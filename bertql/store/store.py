@@ -3,16 +3,17 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bertql.common.errors import BertqlError
-from bertql.common.files import replacing
+from bertql.common.files import file_digest, flush_folder, make_folder, replacing
 from bertql.common.models import ModelName
 from bertql.store.catalog import Catalog, Collection
+from bertql.store.digests import seal
 
 if TYPE_CHECKING:
     from bertql.store.tables import Database
@@ -28,6 +29,7 @@ class Store:
         self.path = path
         self.probes = path / "probes"
         self.read_only = read_only
+        self._digest_folder = path / "results" / "digests"
         self._parsed = (b"", Catalog())
         self.catalog()
 
@@ -77,12 +79,20 @@ class Store:
                 self._require_in_place()
                 self._tidy(slot)
 
+    def folder_of(self, table: str) -> Path:
+        return self.path / f"{table}.lance"
+
     def workspace(self, slot: str) -> Path:
         """A build's own folder. An attempt has a subfolder, named like its tables, where it saves checkpoints."""
         return self.path / "builds" / slot
 
     def publish(self, collection: Collection, aliases: dict[str, ModelName]) -> None:
+        """The tables reach the disk before the catalog that names them. One that is published only gains aliases."""
         self._require_in_place()
+        if collection not in self.catalog().collections:
+            for table in collection.tables.values():
+                seal(self.folder_of(table))
+            collection = replace(collection, digest=collection.current_digest())
         self._change_catalog(lambda catalog: catalog.with_collection(collection, aliases))
 
     def withdraw(self, slot: str) -> None:
@@ -119,6 +129,36 @@ class Store:
         self._change_catalog(lambda catalog: catalog)
         return self.path / "results" / f"{name}.parquet"
 
+    @contextmanager
+    def writing_result(self, name: str) -> Iterator[Path]:
+        """Yields the path to write a result's Parquet file to. It is published if the block succeeds."""
+        self._change_catalog(lambda catalog: catalog)
+        path = self.path / "results" / f"{name}.parquet"
+        with ExitStack() as locked:
+            with replacing(path) as draft:
+                yield draft
+                digest = file_digest(draft)
+                locked.enter_context(self._lock("results"))
+                # Both files are on record during the rename, so a kill leaves neither looking damaged.
+                if path.exists() and not self._result_digests(name):
+                    self._record_result(name, file_digest(path))
+                self._record_result(name, digest)
+            self._forget_result(name, sparing=digest)
+
+    def is_result_intact(self, name: str) -> bool | None:
+        """None for a result that has no digest, or has just been dropped."""
+        path, recorded, is_settled = self.path / "results" / f"{name}.parquet", self._result_digests(name), False
+        while recorded and not is_settled:
+            try:
+                digest = file_digest(path)
+            except FileNotFoundError:
+                return None
+            before, recorded = recorded, self._result_digests(name)  # a writer may have come between
+            if digest in before or digest in recorded:
+                return True
+            is_settled = before == recorded
+        return False if recorded else None
+
     def guard(self, path: Path) -> None:
         """Refuse a user's file that would replace one of the store's own."""
         target, store = path.expanduser().resolve(), self.path.resolve()
@@ -127,7 +167,24 @@ class Store:
 
     def drop_result(self, name: str) -> None:
         self.require_writable()
-        self.results()[name].unlink()
+        with self._lock("results"):
+            self.results()[name].unlink()
+            flush_folder(self.path / "results")
+            self._forget_result(name)
+
+    def _result_digests(self, name: str) -> dict[str, Path]:
+        """Each is the name of an empty file."""
+        return {path.suffix[1:]: path for path in self._digest_folder.glob("*") if path.stem == name}
+
+    def _record_result(self, name: str, digest: str) -> None:
+        make_folder(self._digest_folder)
+        (self._digest_folder / f"{name}.{digest}").touch()
+        flush_folder(self._digest_folder)
+
+    def _forget_result(self, name: str, sparing: str | None = None) -> None:
+        for digest, path in self._result_digests(name).items():
+            if digest != sparing:
+                path.unlink()
 
     def _change_catalog(self, change: Callable[[Catalog], Catalog]) -> None:
         self.require_writable()
@@ -142,7 +199,7 @@ class Store:
     def _lock(self, name: str, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
         from filelock import FileLock, Timeout
 
-        (self.path / "locks").mkdir(parents=True, exist_ok=True)
+        make_folder(self.path / "locks")
         lock = FileLock(self.path / "locks" / f"{name}.lock")
         try:
             lock.acquire(blocking=False)

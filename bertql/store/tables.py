@@ -15,6 +15,7 @@ import pyarrow as pa
 from lancedb.expr import col
 
 from bertql.common.errors import BertqlError
+from bertql.common.files import flush_tree
 from bertql.store.columns import as_float32, as_matrix, vector_column
 from bertql.store.indexes import Indexes
 
@@ -46,6 +47,11 @@ class Table:
     def schema(self) -> pa.Schema:
         """The columns that users see."""
         return pa.schema(field for field in self._table.schema if not field.name.startswith("_"))
+
+    @property
+    def full_schema(self) -> pa.Schema:
+        """With the hidden columns."""
+        return self._table.schema
 
     def scan(self, columns: Sequence[str], start: int = 0, count: int | None = None) -> Iterator[pa.RecordBatch]:
         with self._reading():
@@ -115,6 +121,9 @@ class Table:
     def append(self, rows: pa.Table) -> None:
         self._table.add(rows, write_parallelism=1)  # parallel writers would reorder the rows
 
+    def flush(self) -> None:
+        flush_tree(self._folder)
+
     def data_files(self) -> dict[str, int]:
         """Their names and sizes."""
         return {path.name: path.stat().st_size for path in self._folder.glob("data/*")}
@@ -149,7 +158,7 @@ class Table:
         except (OSError, RuntimeError, ValueError) as error:
             raise UnreadableTable(
                 f"the table {self.name} is damaged or missing: {str(error).splitlines()[0][:200]}",
-                "Restore it from a backup, or DROP COLLECTION and build it again.",
+                "Restore it from a backup. CHECK names the damaged files, and how to build the collection again.",
             ) from error
 
 
@@ -169,4 +178,14 @@ class Database:
         # A killed create can be neither opened nor dropped.
         shutil.rmtree(self.path / f"{name}.lance", ignore_errors=True)
         self.connection.create_table(name, schema=schema)
+        return Table(self, name)
+
+    def clone(self, source: str, name: str) -> Table:
+        """A table to append to, which shares the other's files of rows. LanceDB never changes one of those."""
+
+        def link_or_copy(file: str, target: str) -> None:
+            (os.link if Path(file).parent.name == "data" else shutil.copyfile)(file, target)
+
+        shutil.rmtree(self.path / f"{name}.lance", ignore_errors=True)
+        shutil.copytree(self.path / f"{source}.lance", self.path / f"{name}.lance", copy_function=link_or_copy)
         return Table(self, name)

@@ -99,7 +99,7 @@ def test_other_folders_and_files_are_not_stores(tmp_path):
         (lambda text: "[]", "damaged"),
         (lambda text: text.replace('"tables"', '"tablets"'), "damaged"),
         (lambda text: json.dumps(json.loads(text) | {"aliases": []}), "damaged"),
-        (lambda text: '{"format": 2, "something": "new"}', "has format 2.*\n.*Upgrade"),
+        (lambda text: '{"format": 3, "something": "new"}', "has format 3.*\n.*Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_catalog_is_refused(store, change, message):
