@@ -15,12 +15,16 @@ POOLS = {
 
 
 class Plain:
-    """`longest` is the most ids the model takes, special tokens included. Vectors are layer x width."""
+    """`longest` is the most ids the model takes, special tokens included. Vectors are layer x width.
 
-    def __init__(self, location, longest, **settings):
+    A causal model's default prefix is left to the caller: `prefix` is read after the leading special tokens.
+    """
+
+    def __init__(self, location, longest, prefix="", **settings):
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(location)
         self.model = transformers.AutoModel.from_pretrained(location, dtype=torch.float32, **settings).eval()
-        self.window = longest - self.tokenizer.num_special_tokens_to_add()
+        self.prefix = self.tokenizer(prefix, add_special_tokens=False)["input_ids"]
+        self.window = longest - self.tokenizer.num_special_tokens_to_add() - len(self.prefix)
         self._pieces, self._states = {}, {}
 
     def pieces(self, text):
@@ -35,15 +39,29 @@ class Plain:
     def overlapping(self, text, start, end):
         return [index for index, (_, left, right) in enumerate(self.pieces(text)[1]) if left < end and right > start]
 
-    def states(self, text, first=0, stop=None):
-        """Layer x piece x width, for a model that reads only these of the text's pieces."""
+    def positions(self, text, first=0, stop=None):
+        """Layer x position x width for the leading special tokens, these pieces, and the trailing ones."""
         before, own, after = self.pieces(text)
-        ids = (*before, *(piece for piece, _, _ in own[first:stop]), *after)
+        ids = (*before, *self.prefix, *(piece for piece, _, _ in own[first:stop]), *after)
         if ids not in self._states:
             with torch.no_grad():
                 hidden = self.model(torch.tensor([ids]), output_hidden_states=True).hidden_states
-            self._states[ids] = torch.cat(hidden).numpy()[:, len(before) : len(ids) - len(after)]
+            edges = [len(before), len(before) + len(self.prefix), len(ids) - len(after)]
+            leading, _, middle, trailing = np.split(torch.cat(hidden).numpy(), edges, axis=1)
+            self._states[ids] = leading, middle, trailing
         return self._states[ids]
+
+    def states(self, text, first=0, stop=None):
+        """Layer x piece x width, for a model that reads only these of the text's pieces."""
+        return self.positions(text, first, stop)[1]
+
+    def context(self, text, pool="mean", truncate=None):
+        """Each piece is taken from its own window, and the special tokens from the first and the last."""
+        length = len(self.pieces(text)[1][:truncate])
+        starts = [self._window_start([piece], length) for piece in range(length)]
+        windows = [self.positions(text, start, min(start + self.window, length)) for start in starts]
+        pieces = [windows[piece][1][:, [piece - start]] for piece, start in enumerate(starts)]
+        return POOLS["first" if pool == "cls" else pool](np.hstack([windows[0][0], *pieces, windows[-1][2]]))
 
     def vector(self, text, start, end, pool="mean", truncate=None):
         members = self.overlapping(text, start, end)
@@ -62,8 +80,8 @@ class Plain:
 
 
 @cache
-def plain_tiny(folder):
-    return Plain(folder, longest=64)
+def plain_tiny(folder, prefix=""):
+    return Plain(folder, longest=64, prefix=prefix)
 
 
 def assert_close(found, expected, tolerance=1e-4):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 import transformers
-from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
+from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 DEMO = Path(__file__).parents[1] / "stores" / "demo"
 DEPTH, WIDTH, POSITIONS = 4, 32, 64
@@ -20,6 +20,7 @@ FAMILIES = (
     "modernbert",
     "albert",
 )
+_ROBERTA_FAMILIES = ("roberta", "xlm-roberta", "camembert")
 _BERT_TOKENS = {"pad_token": "[PAD]", "unk_token": "[UNK]", "cls_token": "[CLS]", "sep_token": "[SEP]"}
 _ROBERTA_TOKENS = {"cls_token": "<s>", "pad_token": "<pad>", "sep_token": "</s>", "unk_token": "<unk>"}
 
@@ -28,11 +29,14 @@ def demo_lines(language):
     return (DEMO / f"{language}.txt").read_text(encoding="utf-8").splitlines()
 
 
-def save_tiny_model(family, folder, seed=0, width=WIDTH, with_head=False):
-    tokenizer = _tokenizer(family)
+def save_tiny_model(family, folder, seed=0, width=WIDTH, with_head=False, with_mask=False):
+    tokenizer = tiny_tokenizer(family)
+    if with_mask:
+        mask = AddedToken("<mask>", lstrip=True) if family in _ROBERTA_FAMILIES else AddedToken("[MASK]")
+        tokenizer.add_special_tokens({"mask_token": mask})
     shape = {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id, "initializer_range": 0.2}
     shape |= {"num_hidden_layers": DEPTH, "hidden_size": width, "num_attention_heads": 2}
-    shape |= {"max_position_embeddings": POSITIONS + 2 * (family in ("roberta", "xlm-roberta", "camembert"))}
+    shape |= {"max_position_embeddings": POSITIONS + 2 * (family in _ROBERTA_FAMILIES)}
     shape |= {"distilbert": {"hidden_dim": 64}, "gpt2": {}}.get(family, {"intermediate_size": 64})
     shape |= {"modernbert": {"local_attention": 8, "cls_token_id": 2, "sep_token_id": 3}}.get(family, {})
     config = transformers.AutoConfig.for_model(family.removesuffix("-cased").removesuffix("-uncased"), **shape)
@@ -44,7 +48,7 @@ def save_tiny_model(family, folder, seed=0, width=WIDTH, with_head=False):
     return str(folder)
 
 
-def _tokenizer(family):
+def tiny_tokenizer(family):
     text = [*demo_lines("en"), *demo_lines("no"), "<>[]/=+-'\"0123456789 SEP"]
     if family in ("roberta", "gpt2"):
         special = _ROBERTA_TOKENS if family == "roberta" else {"eos_token": "<|endoftext|>"}

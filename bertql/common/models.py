@@ -3,22 +3,29 @@
 import hashlib
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bertql.common.errors import BertqlError
 
 DEFAULT_MODEL = "google-bert/bert-base-multilingual-cased"
+CONTEXT_POOLS = ("mean", "cls", "last", "max")
+_IN_MEMORY = "memory:"  # no hub id or absolute path starts so
+_REVISION = re.compile(r"\w[\w.+=/-]*")
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 _MODEL_FILES = ("config.json", "*.safetensors", "pytorch_model*.bin", "tokenizer*", "vocab*", "merges.txt", "*.model")
 
 
 @dataclass(frozen=True)
 class ModelName:
-    """A hub id or an absolute folder. `random` is the same architecture untrained."""
+    """A hub id, an absolute folder, or the digest of a model in memory.
+
+    `random` is the same architecture untrained. `revision` is the hub's branch, tag or commit, as the user wrote it.
+    """
 
     location: str
     random: bool = False
+    revision: str | None = None
 
     @classmethod
     def written_as(cls, text: str, random: bool = False) -> ModelName:
@@ -32,18 +39,60 @@ class ModelName:
             )
         return cls(text, random)
 
+    @classmethod
+    def in_memory(cls, digest: str) -> ModelName:
+        return cls(_IN_MEMORY + digest)
+
+    def at_revision(self, revision: str) -> ModelName:
+        if self.is_folder or self.is_in_memory:
+            hint = "Leave REVISION out. For another checkpoint, name the folder that holds it."
+            raise BertqlError(f"only a model on the hub has revisions, and {self.location} is not one", hint)
+        if not _REVISION.fullmatch(revision) or ".." in revision:
+            raise BertqlError(f'"{revision}" cannot be a revision', 'Give a branch, tag or commit, such as "step1000".')
+        return replace(self, revision=None if revision == "main" else revision)
+
     @property
     def identity(self) -> tuple[object, ...]:
         """What tells models apart in a store. Table names derive from it, so it never changes for a known model."""
-        return self.location, self.random
+        return self.location, self.random, *([self.revision] if self.revision else [])
 
     @property
     def is_folder(self) -> bool:
         return os.path.isabs(self.location)
 
     @property
+    def is_in_memory(self) -> bool:
+        return self.location.startswith(_IN_MEMORY)
+
+    @property
     def short(self) -> str:
-        return os.path.basename(self.location) + ("-random" if self.random else "")
+        name = self.location[: len(_IN_MEMORY) + 8] if self.is_in_memory else os.path.basename(self.location)
+        return name + self._variant
+
+    @property
+    def spelled_out(self) -> str:
+        """A name that no other model has."""
+        return self.location + self._variant
+
+    @property
+    def _variant(self) -> str:
+        return (f"@{self.revision}" if self.revision else "") + "-random" * self.random
+
+    def require_shareable(self) -> None:
+        """A cluster's workers load the model for themselves."""
+        if self.is_in_memory:
+            raise BertqlError(
+                "a model in memory cannot build on a cluster, because the workers cannot load it",
+                "Build without the cluster, or save the model and its tokenizer with save_pretrained() where the "
+                "workers see them, and USE MODEL that folder.",
+            )
+
+    def no_longer_in_memory(self) -> BertqlError:
+        return BertqlError(
+            "this needs a model that was in an earlier connection's memory, and the store keeps only its vectors",
+            "In Python, pass the same weights and tokenizer to db.use_model() again. Stored words and tokens can be "
+            "queried without it.",
+        )
 
 
 NO_MODEL = ModelName("")  # what imported vectors are filed under
@@ -51,7 +100,7 @@ NO_MODEL = ModelName("")  # what imported vectors are filed under
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """One set of weights. `revision` is the hub's commit, or a digest of the folder."""
+    """One set of weights. `revision` is the hub's commit, or a digest of the folder or the model in memory."""
 
     name: ModelName
     revision: str

@@ -1,9 +1,9 @@
-"""The forward pass: without padding where that is tested equal to the plain pass, and padded elsewhere."""
+"""The ways to run several sequences through a model: packed, padded, in batches of one length, or one at a time."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from functools import cached_property
-from itertools import count
+from copy import deepcopy
+from itertools import chain, count, pairwise
 from threading import get_ident
 from typing import Any
 
@@ -11,77 +11,123 @@ import numpy as np
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from bertql.encoder.attention import PACKED_ATTENTION, Buckets, Runs
+from bertql.encoder.architectures import first_position
+from bertql.encoder.attention import Buckets, Runs
+from bertql.encoder.quiet import quiet_libraries
 from bertql.encoder.transfers import to_device
-from bertql.encoder.windows import concatenated_ranges
+from bertql.encoder.windows import concatenated_ranges, cut_by_total
 from bertql.kernels.products import PreparedLinear, uses_onednn
 
-# In these families tokens meet only in attention, and block k's input is hidden_states[k].
-PACKED_FAMILIES = frozenset({"bert", "distilbert", "electra", "gpt2", "roberta", "xlm-roberta", "camembert"})
 _ROW_STEP = 16  # oneDNN compiles and keeps about 2 MB of code for every number of rows that it meets
 
 # Called with a layer's number and its hidden states, one row per position.
-LayerSink = Callable[[int, torch.Tensor], None]
+type LayerSink = Callable[[int, torch.Tensor], None]
 
 
-class PaddedForward:
-    """Right-padded batches through the model's own attention. Works for any model."""
+class SingleForward:
+    """One sequence at a time. With `stops_early`, no block runs past the last layer wanted."""
+
+    batches_sorted_together = 1
+    is_thread_safe = True
+
+    def __init__(self, network: Any, padding_id: int, stops_early: bool) -> None:
+        self.network = network
+        self.padding_id = padding_id
+        self.stops_early = stops_early
+        self._device = next(network.parameters()).device
+
+    def batches(self, lengths: np.ndarray, budget: int) -> list[slice]:
+        """Which sequences run together, given their lengths in ascending order."""
+        return [slice(index, index + 1) for index in range(len(lengths))]
+
+    def offsets(self, lengths: np.ndarray) -> np.ndarray:
+        """The row at which each sequence of a batch starts in the hidden states."""
+        return np.arange(len(lengths)) * lengths.max()
+
+    def run(self, sequences: Sequence[np.ndarray], layers: Sequence[int], sink: LayerSink) -> None:
+        self._run(self.network, layers, sink, input_ids=np.stack(sequences))
+
+    def _run(self, network: Any, layers: Sequence[int], sink: LayerSink, **inputs: np.ndarray) -> None:
+        def flattening(layer: int, hidden: torch.Tensor) -> None:
+            sink(layer, hidden[:, : inputs["input_ids"].shape[1]].flatten(0, 1))  # some models add padding of their own
+
+        read = _read_block_inputs if self.stops_early else _read_hidden_states
+        read(network, layers, flattening, **{name: self._tensor(values) for name, values in inputs.items()})
+
+    def _tensor(self, values: np.ndarray) -> torch.Tensor:
+        return to_device(values.astype(np.int64), self._device)
+
+
+class EqualLengthForward(SingleForward):
+    """Batches that need no padding, for models such as FNet and ConvBERT, in which it reaches the other positions."""
 
     batches_sorted_together = 16
 
-    def __init__(self, network: Any, padding_id: int) -> None:
-        self.network = network
-        self.padding_id = padding_id
+    def batches(self, lengths: np.ndarray, budget: int) -> list[slice]:
+        edges = [*np.flatnonzero(np.diff(lengths, prepend=-1)).tolist(), len(lengths)]
+        return [
+            slice(start + batch.start, start + batch.stop)
+            for start, stop in pairwise(edges)
+            for batch in cut_by_total(lengths[start:stop], budget)
+        ]
 
-    def offsets(self, lengths: np.ndarray) -> np.ndarray:
-        """The row at which each sequence starts in the hidden states."""
-        return np.arange(len(lengths)) * lengths.max()
+
+class SelfChangingForward(EqualLengthForward):
+    """For a model that rebuilds itself for good when an input is short, as BigBird does with its attention.
+
+    `network` itself never runs. Inputs that are known to change it share one changed copy, and others get a new copy.
+    """
+
+    is_thread_safe = False
+
+    def __init__(self, network: Any, padding_id: int, stops_early: bool) -> None:
+        super().__init__(network, padding_id, stops_early)
+        self._changed: Any = None
+        self._longest_that_changes = 0
+
+    def run(self, sequences: Sequence[np.ndarray], layers: Sequence[int], sink: LayerSink) -> None:
+        length = len(sequences[0])
+        network = self._changed if length <= self._longest_that_changes else copy_sharing_weights(self.network)
+        with quiet_libraries():
+            self._run(network, layers, sink, input_ids=np.stack(sequences))
+        if length > self._longest_that_changes and structure(network) != structure(self.network):
+            self._changed, self._longest_that_changes = network, length
+
+
+class PaddedForward(SingleForward):
+    """Right-padded batches through the model's own attention."""
+
+    batches_sorted_together = 16
+
+    def batches(self, lengths: np.ndarray, budget: int) -> list[slice]:
+        return cut_by_total(lengths, budget)
 
     def run(self, sequences: Sequence[np.ndarray], layers: Sequence[int], sink: LayerSink) -> None:
         lengths = np.array([len(sequence) for sequence in sequences])
         mask = np.arange(lengths.max()) < lengths[:, None]
         ids = np.full(mask.shape, self.padding_id)
         ids[mask] = np.concatenate(sequences)
-
-        def flattening(layer: int, hidden: torch.Tensor) -> None:
-            sink(layer, hidden[:, : mask.shape[1]].flatten(0, 1))  # some models add padding of their own
-
-        read = _read_block_inputs if self._can_stop_early else _read_hidden_states
-        read(self.network, layers, flattening, input_ids=self._tensor(ids), attention_mask=self._tensor(mask))
-
-    @cached_property
-    def _can_stop_early(self) -> bool:
-        """Whether, on a trial input, what enters each block is exactly what the model reports as that layer."""
-        layers, ids = range(self.network.config.num_hidden_layers + 1), self._tensor(np.arange(6).reshape(2, 3))
-        trial = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
-        reported: dict[int, torch.Tensor] = {}
-        entering: dict[int, torch.Tensor] = {}
-        _read_hidden_states(self.network, layers, reported.__setitem__, **trial)
-        with suppress(StopIteration, IndexError):  # no list of blocks, or blocks that are called by keyword
-            _read_block_inputs(self.network, layers, entering.__setitem__, **trial)
-        return all(layer in entering and torch.equal(entering[layer], reported[layer]) for layer in layers)
-
-    def _tensor(self, values: np.ndarray) -> torch.Tensor:
-        return to_device(values.astype(np.int64), self.network.device)
+        self._run(self.network, layers, sink, input_ids=ids, attention_mask=mask)
 
 
-class PackedForward(PaddedForward):
-    """Sequences end to end in one row, so every matrix product is large and none of it is padding."""
+class PackedForward(SingleForward):
+    """Sequences end to end in one row, so every matrix product is large and none of it is padding.
 
-    batches_sorted_together = 1
+    The network's attention must be PACKED_ATTENTION.
+    """
 
     def __init__(self, network: Any, padding_id: int) -> None:
-        super().__init__(network, padding_id)
-        network.set_attn_implementation(PACKED_ATTENTION)
-        self.layout = Runs if network.device.type == "cpu" else Buckets
-        if uses_onednn(network.device):
-            _prepare_linear_layers(network)
+        super().__init__(network, padding_id, stops_early=True)
+        self.layout = Runs if self._device.type == "cpu" else Buckets
+
+    def batches(self, lengths: np.ndarray, budget: int) -> list[slice]:
+        return [slice(0, len(lengths))]
 
     def offsets(self, lengths: np.ndarray) -> np.ndarray:
         return np.cumsum(lengths) - lengths
 
     def run(self, sequences: Sequence[np.ndarray], layers: Sequence[int], sink: LayerSink) -> None:
-        if uses_onednn(self.network.device) and (missing := -sum(map(len, sequences)) % _ROW_STEP):
+        if uses_onednn(self._device) and (missing := -sum(map(len, sequences)) % _ROW_STEP):
             sequences = [*sequences, np.full(missing, self.padding_id)]
         lengths = np.array([len(sequence) for sequence in sequences])
         positions = concatenated_ranges(np.zeros_like(lengths), lengths) + first_position(self.network)
@@ -91,30 +137,25 @@ class PackedForward(PaddedForward):
             lambda layer, hidden: sink(layer, hidden[0]),
             input_ids=self._tensor(np.concatenate(sequences))[None],
             position_ids=self._tensor(positions)[None],
-            use_cache=False,
-            layout=self.layout(lengths, self.network.device),
+            layout=self.layout(lengths, self._device),
         )
 
 
-def forward_for(network: Any, padding_id: int) -> PaddedForward:
-    packable = network.config.model_type in PACKED_FAMILIES
-    return (PackedForward if packable else PaddedForward)(network, padding_id)
+def structure(network: Any) -> list[type]:
+    return [type(module) for module in network.modules()]
 
 
-def first_position(network: Any) -> int:
-    """RoBERTa and its kin number positions from just after the padding index."""
-    table = getattr(getattr(network, "embeddings", None), "position_embeddings", None)
-    padding = getattr(table, "padding_idx", None)
-    return 0 if padding is None else padding + 1
+def copy_sharing_weights(network: Any) -> Any:
+    return deepcopy(network, {id(weight): weight for weight in chain(network.parameters(), network.buffers())})
 
 
-def _prepare_linear_layers(module: torch.nn.Module) -> None:
+def prepare_linear_layers(module: torch.nn.Module) -> None:
     for name, child in module.named_children():
         if isinstance(child, torch.nn.Linear | Conv1D):  # GPT-2's Conv1D is a linear layer, transposed
             weights = child.weight.T if isinstance(child, Conv1D) else child.weight
             setattr(module, name, PreparedLinear(weights, child.bias))
         else:
-            _prepare_linear_layers(child)
+            prepare_linear_layers(child)
 
 
 def _read_hidden_states(network: Any, layers: Sequence[int], sink: LayerSink, **inputs: Any) -> None:

@@ -3,6 +3,8 @@
 torch multiplies with MKL, which leaves AVX-512 unused on AMD's processors. oneDNN, which it also ships, uses it on all.
 """
 
+from functools import cache
+
 import torch
 from torch import Tensor
 
@@ -11,7 +13,7 @@ _USUAL_ROWS = 1024
 
 
 def uses_onednn(device: torch.device) -> bool:
-    return PREFERS_ONEDNN and device.type == "cpu"
+    return PREFERS_ONEDNN and device.type == "cpu" and _onednn_operators_work()
 
 
 def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -31,8 +33,24 @@ class PreparedLinear(torch.nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         if not (weights := self._weights).is_mkldnn:  # two threads that both get here make the same thing
-            self._weights = weights = torch.ops.mkldnn._reorder_linear_weight(weights.contiguous(), _USUAL_ROWS)
+            self._weights = weights = _laid_out(weights)
         return _by_onednn(rows, weights, self._bias)
+
+
+@cache
+def _onednn_operators_work() -> bool:
+    """Both are private to torch, so any release may drop or change them."""
+    rows, weights, bias = torch.arange(48, dtype=torch.float32, device="cpu").view(6, 8).split([2, 3, 1])
+    bias = bias[0, :3]
+    expected = (rows[:, None] * weights).sum(dim=2) + bias
+    try:
+        return all(torch.equal(_by_onednn(rows, form, bias), expected) for form in (weights, _laid_out(weights)))
+    except AttributeError, RuntimeError, TypeError:
+        return False
+
+
+def _laid_out(weights: Tensor) -> Tensor:
+    return torch.ops.mkldnn._reorder_linear_weight(weights.contiguous(), _USUAL_ROWS)
 
 
 def _by_onednn(rows: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:

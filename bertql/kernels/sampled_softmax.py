@@ -23,7 +23,7 @@ class SampledSoftmax:
 
     def __init__(self, classifier: Classifier, counts: Tensor, seed: int) -> None:
         self.classifier = classifier
-        self.generator = torch.Generator(counts.device).manual_seed(seed)
+        self.generator = torch.Generator().manual_seed(seed)  # on the CPU, so that a seed means the same on any device
         weights = counts.clamp(min=0.5) ** 0.75
         self.drawn = (DRAWN_CLASSES * weights / weights.sum()).clamp(max=1)
         if len(counts) <= 2 * DRAWN_CLASSES:
@@ -38,7 +38,7 @@ class SampledSoftmax:
 
     def _step(self, vectors: Tensor, targets: Tensor) -> None:
         weights, bias = self.classifier.weights, self.classifier.bias
-        included = torch.rand(len(bias), generator=self.generator, device=bias.device) < self.drawn
+        included = torch.rand(len(bias), generator=self.generator).to(bias.device) < self.drawn
         chosen = included.index_fill_(0, targets, True).nonzero()[:, 0]
         own = torch.searchsorted(chosen, targets)[:, None]
         logits = product(vectors, weights.index_select(0, chosen).T, bias[chosen] + self.log_weights[chosen])

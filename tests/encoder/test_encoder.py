@@ -1,8 +1,7 @@
 """Needs only torch, transformers, NumPy and pyarrow: on a bare GPU host, run it with `pytest --noconftest`."""
 
-import re
 import shutil
-from functools import cache
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -10,48 +9,18 @@ import pytest
 import torch
 import transformers
 from plain_forward import POOLS, assert_close, plain_tiny
-from tiny_models import DEPTH, FAMILIES, demo_lines, save_tiny_model
+from tiny_encoders import LAYERS, LONG, SHORT, encode, expected, folder_of, load
+from tiny_models import DEPTH, FAMILIES, save_tiny_model
 
 from bertql.common.errors import BertqlError
 from bertql.common.models import ModelName
 from bertql.encoder.attention import Buckets
 from bertql.encoder.devices import choose_device
-from bertql.encoder.encoder import Encoder
-from bertql.encoder.forward import PACKED_FAMILIES, PaddedForward
-from bertql.encoder.loading import describe, load_network, load_tokenizer
+from bertql.encoder.forward import PackedForward, PaddedForward
 from bertql.encoder.pieces import PieceSplitter
+from bertql.encoder.trial import PACKED_FAMILIES
 
 DEVICES = ["cpu"] + ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.backends.mps.is_available()
-LAYERS = list(range(DEPTH + 1))
-SHORT = [*demo_lines("en")[:8], *demo_lines("no")[:4], "a", "the cake, the cake"]
-LONG = " ".join(demo_lines("en")[:30])
-
-
-@pytest.fixture(scope="module")
-def folder_of(tmp_path_factory):
-    return cache(lambda family: save_tiny_model(family, tmp_path_factory.mktemp(family)))
-
-
-def load(folder, device="cpu", random=False):
-    info = describe(ModelName.written_as(str(folder), random))
-    network = load_network(info)
-    return Encoder(network, PieceSplitter(load_tokenizer(info)), torch.device(device)), network
-
-
-def spans_of(texts):
-    return [(number, *match.span()) for number, text in enumerate(texts) for match in re.finditer(r"\w+|\S", text)]
-
-
-def encode(encoder, texts, layers=LAYERS, pool="mean", half=False):
-    """Token x layer x width."""
-    pieces = encoder.splitter.split(texts)
-    first, stop = pieces.overlapping(*np.array(spans_of(texts)).T)
-    parts = [part.vectors for part in encoder.encode(pieces, first, stop, layers, pool, half)]
-    return torch.cat(parts, dim=1).transpose(0, 1).cpu().numpy()
-
-
-def expected(folder, texts, pool="mean"):
-    return np.array([plain_tiny(folder).vector(texts[text], start, end, pool) for text, start, end in spans_of(texts)])
 
 
 def test_every_packed_family_has_a_tiny_model():
@@ -60,8 +29,9 @@ def test_every_packed_family_has_a_tiny_model():
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("family", FAMILIES)
-def test_vectors_equal_a_plain_pass_whatever_the_batch_and_pool(folder_of, family, device):
+def test_vectors_equal_a_plain_pass_whatever_the_batch_and_pool(family, device):
     encoder, _ = load(folder_of(family), device)
+    assert type(encoder._forward) is (PaddedForward if family in ("modernbert", "albert") else PackedForward)
     texts = [*SHORT, LONG, SHORT[0]]
     assert len(plain_tiny(folder_of(family)).pieces(LONG)[1]) > 3 * 64
     for batch_pieces, pool in zip((4096, 5, 100, 300), POOLS, strict=True):
@@ -70,9 +40,8 @@ def test_vectors_equal_a_plain_pass_whatever_the_batch_and_pool(folder_of, famil
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_the_model_stops_after_the_last_layer_wanted(folder_of, family):
+def test_the_model_stops_after_the_last_layer_wanted(family):
     encoder, network = load(folder_of(family))
-    encode(encoder, ["a"])  # a padded model is first tried whole
     finished = []
     for block in next(module for module in network.modules() if isinstance(module, torch.nn.ModuleList)):
         block.register_forward_hook(lambda *_: finished.append(1))
@@ -83,7 +52,7 @@ def test_the_model_stops_after_the_last_layer_wanted(folder_of, family):
 
 
 @pytest.mark.parametrize("family", [family for family in FAMILIES if family.removesuffix("-cased") in PACKED_FAMILIES])
-def test_a_gpus_attention_equals_a_plain_pass_and_float16_comes_close(folder_of, family, monkeypatch):
+def test_a_gpus_attention_equals_a_plain_pass_and_float16_comes_close(family, monkeypatch):
     monkeypatch.setattr("bertql.kernels.products.PREFERS_ONEDNN", False)  # as on a GPU
     encoder, _ = load(folder_of(family))
     encoder._forward.layout = Buckets
@@ -95,7 +64,7 @@ def test_a_gpus_attention_equals_a_plain_pass_and_float16_comes_close(folder_of,
     assert_close(halved, exact, 0.014)  # a cosine of 0.9999
 
 
-def test_float16_is_used_only_where_it_is_fast_and_agrees_with_float32(folder_of, monkeypatch):
+def test_float16_is_used_only_where_it_is_fast_and_agrees_with_float32(monkeypatch):
     monkeypatch.setattr("bertql.kernels.products.PREFERS_ONEDNN", False)  # as on a GPU
     encoder, network = load(folder_of("bert-cased"))
     assert not encoder.may_use_float16(LAYERS)
@@ -106,16 +75,19 @@ def test_float16_is_used_only_where_it_is_fast_and_agrees_with_float32(folder_of
 
 
 @pytest.mark.parametrize("family", ["bert-cased", "distilbert", "xlm-roberta", "gpt2"])
-def test_a_packed_batch_never_waits_for_a_value_from_the_device(folder_of, family):
+def test_a_packed_batch_never_waits_for_a_value_from_the_device(family, monkeypatch):
     """Tensors on the meta device have no values, so reading one is an error."""
+    monkeypatch.setattr("bertql.encoder.trial._plain_states", lambda *_: [])
+    monkeypatch.setattr("bertql.encoder.trial._agrees", lambda *_: True)
     encoder, _ = load(folder_of(family), "meta")
     pieces = encoder.splitter.split([*SHORT, LONG])
     first = np.arange(len(pieces.ids))
-    [part] = encoder.encode(pieces, first, first + 1, LAYERS, "mean")
+    [part] = encoder.encode(pieces, first, first + 1, LAYERS, "mean", contexts=np.arange(len(SHORT) + 1))
+    assert part.context_vectors.shape == (len(LAYERS), len(SHORT) + 1, encoder.width)
     assert part.vectors.is_meta and part.vectors.shape == (len(LAYERS), len(first), encoder.width)
 
 
-def test_a_model_whose_blocks_take_something_else_runs_whole(folder_of, tmp_path):
+def test_a_model_whose_blocks_take_something_else_runs_whole(tmp_path):
     """XLNet's blocks take their input transposed."""
     shutil.copytree(folder_of("bert-cased"), tmp_path, dirs_exist_ok=True)
     size = len(transformers.AutoTokenizer.from_pretrained(tmp_path))
@@ -127,21 +99,21 @@ def test_a_model_whose_blocks_take_something_else_runs_whole(folder_of, tmp_path
 
 
 @pytest.mark.parametrize("words_before", [20, 32, 40, 52])
-def test_a_word_longer_than_the_overlap_is_read_whole(folder_of, words_before):
+def test_a_word_longer_than_the_overlap_is_read_whole(words_before):
     text = "a " * words_before + "ab" * 20 + " a" * 70
     encoder, _ = load(folder_of("bert-cased"))
     assert len(plain_tiny(folder_of("bert-cased")).overlapping(text, 2 * words_before, 2 * words_before + 40)) > 30
     assert_close(encode(encoder, [text]), expected(folder_of("bert-cased"), [text]))
 
 
-def test_a_word_longer_than_a_window_is_its_first_window(folder_of):
+def test_a_word_longer_than_a_window_is_its_first_window():
     encoder, _ = load(folder_of("gpt2"))
     text = "qz" * 100
     assert_close(encode(encoder, [text])[0], plain_tiny(folder_of("gpt2")).states(text, 0, 64).mean(axis=1))
 
 
 @pytest.mark.parametrize("family", ["bert-cased", "roberta", "xlm-roberta", "gpt2"])
-def test_special_spellings_are_plain_text(folder_of, family):
+def test_special_spellings_are_plain_text(family):
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder_of(family))
     structural = {tokenizer.cls_token, tokenizer.sep_token, tokenizer.pad_token, tokenizer.eos_token} - {None}
     ids = PieceSplitter(tokenizer).split(["a " + " a ".join(structural) + "".join(structural)]).ids
@@ -182,7 +154,7 @@ def save_smaller_vocabulary(folder):
         (save_smaller_vocabulary, "tokenizer has .* pieces, but the model only 10"),
     ],
 )
-def test_a_broken_model_folder_gets_one_line_and_a_remedy(folder_of, tmp_path, damage, message):
+def test_a_broken_model_folder_gets_one_line_and_a_remedy(tmp_path, damage, message):
     folder = Path(shutil.copytree(folder_of("bert-cased"), tmp_path / "model"))
     damage(folder)
     with pytest.raises(BertqlError, match=message) as raised:
@@ -202,3 +174,59 @@ def test_the_best_device_is_chosen_and_an_absent_one_refused():
     assert choose_device(None).type == DEVICES[-1]
     with pytest.raises(BertqlError, match="finds no"):
         choose_device("cuda" if "mps" in DEVICES else "mps")
+
+
+def test_a_gpu_that_torch_has_no_code_for_is_not_the_default(monkeypatch):
+    def no_kernel(kind):
+        warnings.warn("sm_61 is not compatible with the current PyTorch installation", stacklevel=1)
+        raise torch.AcceleratorError("CUDA error: no kernel image is available for execution on the device\nmore")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr("bertql.encoder.devices._run_one_kernel", lambda kind: None)
+    assert choose_device(None).type == "cuda"
+    monkeypatch.setattr("bertql.encoder.devices._run_one_kernel", no_kernel)
+    assert choose_device(None).type == "cpu"
+    with pytest.raises(BertqlError, match=r"cannot run on this cuda device: .*no kernel image"):
+        choose_device("cuda")
+
+
+def with_little_memory(encoder, monkeypatch, most, error):
+    run = encoder._forward.run
+
+    def limited(sequences, *arguments):
+        if sum(map(len, sequences)) > most:
+            raise error
+        run(sequences, *arguments)
+
+    monkeypatch.setattr(encoder._forward, "run", limited)
+
+
+@pytest.mark.parametrize("family", ["bert-cased", "albert"])
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"),
+        torch.AcceleratorError("CUDA error: out of memory"),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+        RuntimeError("MPS backend out of memory (MPS allocated: 9.00 GB)"),
+        RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried to allocate 8 bytes"),
+        MemoryError(),
+    ],
+)
+def test_every_form_of_out_of_memory_shrinks_the_batch(family, error, monkeypatch):
+    encoder, _ = load(folder_of(family))
+    with_little_memory(encoder, monkeypatch, 130, error)
+    texts, plain = [*SHORT, LONG], plain_tiny(folder_of(family))
+    assert_close(encode(encoder.with_prefix(""), texts), expected(folder_of(family), texts))
+    assert_close(encoder.encode_texts(texts, LAYERS, "mean").swapaxes(0, 1), [plain.context(text) for text in texts])
+    assert encoder.batch_pieces < 130
+
+
+def test_shrinking_ends_at_one_input_and_hides_no_other_error(monkeypatch):
+    encoder, _ = load(folder_of("bert-cased"))
+    with_little_memory(encoder, monkeypatch, 60, MemoryError())
+    with pytest.raises(BertqlError, match="out of memory on cpu, even for one input of 64 pieces"):
+        encode(encoder, [*SHORT, LONG])
+    with_little_memory(encoder, monkeypatch, 0, RuntimeError("an illegal memory access"))
+    with pytest.raises(RuntimeError, match="illegal"):
+        encode(encoder, SHORT)
