@@ -27,7 +27,7 @@ inputs = parser.parse_args()
 if missing := [name.upper() for name in INPUTS if not getattr(inputs, name)]:
     parser.error(f"make bench needs {', '.join(missing)}: docs/performance.md says what they are")
 
-print(f"{platform.machine()}, {os.cpu_count()} cores")
+print(f"{platform.machine()}, {os.process_cpu_count()} cores")
 for name in inputs.only:
     print(f"\n## {name}", flush=True)
     import_module(f"benchmarks.{name}").run(inputs)

@@ -1,46 +1,10 @@
-import re
-import resource
-import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
-from pathlib import Path
-from statistics import median
+"""The store that several benchmarks share."""
 
 import bertql
 
 VOCABULARY = 50_000
 SOURCES = 12_000
 TOKENS = 20_000
-
-
-def timed(work):
-    started = time.perf_counter()
-    result = work()
-    return time.perf_counter() - started, result
-
-
-def race(contenders, rounds):
-    """Each contender's median time and last result. They take turns, so a slow minute hits them all."""
-    runs = [{name: timed(work) for name, work in contenders.items()} for _ in range(rounds)]
-    return {name: (median(run[name][0] for run in runs), runs[-1][name][1]) for name in contenders}
-
-
-def alone(work, *arguments):
-    """What `work` returns in a process of its own, and that process's peak memory in MB."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(_with_peak, work, *arguments).result()
-
-
-def _with_peak(work, *arguments):
-    result, status = work(*arguments), Path("/proc/self/status")
-    if status.exists():  # on Linux, ru_maxrss would start at the parent's size
-        return result, int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) / 1e3
-    return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-
-
-def answered(ask, questions):
-    """Each question's time, and its answer."""
-    return tuple(zip(*(timed(lambda: ask(question)) for question in questions), strict=True))  # noqa: B023
 
 
 def matrix(db, operand, layer):

@@ -2,7 +2,8 @@
 
 from unittest.mock import patch
 
-from benchmarks.common import large_store, timed
+from benchmarks.common import large_store
+from benchmarks.timing import timed
 from bertql.build import corruption
 
 LINES = 1000

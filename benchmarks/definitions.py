@@ -12,23 +12,19 @@ from pathlib import Path
 import numpy as np
 
 import bertql
+from benchmarks.peers import Peer, by_gensim
 
 NEIGHBOURS = 10
 
 
 def correlate(db, name, layer, *files):
-    from gensim.models import KeyedVectors
-
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, Peer() as peer:
         exported, plain = Path(folder, "set.vec"), Path(folder, "pairs.tsv")
         db.query(f"VECTORS {name} LAYER $layer INTO $file", layer=layer, file=str(exported))
-        theirs = KeyedVectors.load_word2vec_format(exported)
         for file in files:
             plain.write_text("".join(three_columns(file)), encoding="utf-8")
-            pearson, spearman, unknown = theirs.evaluate_word_pairs(plain, restrict_vocab=len(theirs))
             (row,) = db.query(f"CORRELATE {name} USING $file LAYER $layer", file=file, layer=layer)
-            expected = {"coverage": 1 - unknown / 100, "spearman": spearman[0], "pearson": pearson[0]}
-            report(Path(file).name, row, expected)
+            report(Path(file).name, row, peer.call(by_gensim.correlate, str(exported), str(plain)))
 
 
 def three_columns(file):

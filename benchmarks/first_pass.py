@@ -4,8 +4,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.common import alone, timed
 from benchmarks.memory import repeated_files
+from benchmarks.timing import alone, timed
 from bertql.build.build import Build, Builder
 from bertql.build.options import BuildOptions
 from bertql.build.shards import select_contexts

@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import torch
 
-from benchmarks.common import timed
 from benchmarks.first_pass import builder_of, contexts_in
+from benchmarks.timing import timed
 from bertql.build.census import shard_file
 from bertql.build.encoding import take_turns
 from bertql.build.options import BuildOptions

@@ -12,7 +12,9 @@ import numpy as np
 import torch
 
 import bertql
-from benchmarks.common import alone, timed
+from benchmarks.contexts import piece_counts, token_keys
+from benchmarks.peers import alone_as_peer, by_minicons
+from benchmarks.timing import alone, timed
 from bertql.build.estimate import peak_flops
 from bertql.common.models import DEFAULT_MODEL
 
@@ -21,7 +23,6 @@ LINES_A_CONTEXT = (1, 2, 6)
 ROUNDS = 3
 BATCH = 32
 SORTED_BATCH_PIECES = 1024
-MINICONS_BATCHES = 3
 CHECKED_LAYER = 8
 STATEMENT = "INGEST {} FROM $path CONTEXT $size LINES LIMIT $limit"
 
@@ -91,36 +92,6 @@ def script(batching, corpora):
     return results
 
 
-@torch.inference_mode()
-def minicons(corpora):
-    """Its interface takes (sentence, span) pairs, so it reads a sentence once for each word."""
-    from minicons import cwe
-
-    model, results = cwe.CWE(DEFAULT_MODEL, "cpu"), []
-    model.extract_representation([("a cake", "cake")])
-    for contexts in corpora:
-        keys = token_keys(contexts)
-        lengths = piece_counts(model.tokenizer, contexts)
-        seconds, pieces_read, tokens = 0, 0, {}
-        for start in np.linspace(0, max(0, len(keys) - BATCH), MINICONS_BATCHES, dtype=int):
-            batch = keys[start : start + BATCH]
-            pairs = [(contexts[number][0], torch.tensor(contexts[number][1][place])) for number, place in batch]
-            taken, layers = timed(partial(model.extract_representation, pairs, layer="all"))
-            seconds, pieces_read = seconds + taken, pieces_read + sum(lengths[number] for number, _ in batch)
-            tokens |= dict(zip(batch, layers[CHECKED_LAYER].numpy(), strict=True))
-        whole_seconds = seconds / pieces_read * sum(lengths[number] for number, _ in keys)
-        results.append((sum(lengths) / whole_seconds, tokens))
-    return results
-
-
-def piece_counts(tokenizer, contexts):
-    return [len(ids) for ids in tokenizer([text for text, _ in contexts])["input_ids"]]
-
-
-def token_keys(contexts):
-    return [(number, place) for number, (_, spans) in enumerate(contexts) for place in range(len(spans))]
-
-
 def share_agreeing(tokens, contexts, vectors):
     stored = dict(zip(token_keys(contexts), vectors, strict=True))
     theirs, ours = (torch.tensor(np.stack([found[key] for key in tokens])) for found in (tokens, stored))
@@ -139,7 +110,7 @@ def run(inputs, lines=LINES):
         "one context at a time": alone(script, partial(in_corpus_order, 1), corpora),
         f"padded batches of {BATCH}": alone(script, partial(in_corpus_order, BATCH), corpora),
         "length-sorted batches": alone(script, by_length, corpora),
-        "minicons": alone(minicons, corpora),
+        "minicons": alone_as_peer(by_minicons.encode, DEFAULT_MODEL, CHECKED_LAYER, corpora),
     }
     for number, (size, (seconds, contexts, vectors)) in enumerate(zip(LINES_A_CONTEXT, built, strict=True)):
         pieces = sum(piece_counts(tokenizer, contexts))

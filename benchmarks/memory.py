@@ -1,23 +1,25 @@
 """Peak memory of a whole `bertql -c INGEST` process, as its corpus grows."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
+from glob import glob
 from pathlib import Path
 
 import bertql
-from benchmarks.common import timed
-from bertql.readers.paths import find_files
+from benchmarks.timing import timed
 
 
 @contextmanager
 def repeated_files(pattern, copies):
     with tempfile.TemporaryDirectory() as folder:
         for copy in range(copies):
-            for file in find_files(pattern):
-                Path(folder, f"{copy}-{file.name}").write_bytes(Path(file.path).read_bytes())
+            for file in map(Path, glob(pattern, recursive=True)):
+                for path in filter(Path.is_file, (file, *file.rglob("*"))):
+                    shutil.copy(path, Path(folder, f"{copy}-{path.name}"))
         yield folder
 
 

@@ -9,7 +9,8 @@ from statistics import mean, median
 import numpy as np
 
 import bertql
-from benchmarks.common import alone, answered, matrix, race
+from benchmarks.common import matrix
+from benchmarks.timing import alone, answered, race
 
 TOKENS = 1_000_000
 LAYER = 1
@@ -60,7 +61,7 @@ def run(inputs):
                 INDEX million.tokens""",
             text=inputs.text,
         )
-        million = next(found for found in db.collections() if found.name == "million")
+        million = next(collection for collection in db.collections() if collection.name == "million")
         words, vectors = matrix(db, "asked", LAYER)
         counts = np.array(db.query("SELECT count FROM asked.words ORDER BY id")["count"])
     # As often as they occur, since frequent words are the ones with thousands of near-duplicates.
@@ -76,12 +77,12 @@ def run(inputs):
     assert list(exact[1 : FRESH + 1]) == expected, "the answers differ"
     print(
         f"Repeated: {1e3 * median(times[2:]):.0f} ms, {flat / median(times[2:]):.1f}x, {peak:,.0f} MB;",
-        f"the slowest took {1e3 * max(times[2:]):.0f} ms, and the second, which builds the screen, {times[1]:.1f} s",
+        f"the slowest took {1e3 * max(times[2:]):.0f} ms, and the second, which builds the prefilter, {times[1]:.1f} s",
         flush=True,
     )
 
-    (times, found), peak = alone(repeated, store, words, "APPROX")
-    recall = mean(float(np.mean(np.array(hits) >= best[-1])) for hits, best in zip(found, exact, strict=True))
+    (times, approximate), peak = alone(repeated, store, words, "APPROX")
+    recall = mean(float(np.mean(np.array(hits) >= best[-1])) for hits, best in zip(approximate, exact, strict=True))
     print(
         f"APPROX: {1e3 * median(times):.1f} ms, {flat / median(times):.0f}x (by the mean after the first,",
         f"{flat / mean(times[1:]):.0f}x), recall@10 {recall:.3f}, {peak:,.0f} MB",

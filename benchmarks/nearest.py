@@ -9,7 +9,9 @@ from statistics import mean, median
 import numpy as np
 
 import bertql
-from benchmarks.common import alone, answered, large_store, matrix
+from benchmarks.common import large_store, matrix
+from benchmarks.peers import alone_as_peer, by_gensim, by_minicons
+from benchmarks.timing import alone, answered
 from bertql.common.models import DEFAULT_MODEL
 
 LAYER = 8  # the default
@@ -29,34 +31,6 @@ def ours(store, operand, texts):
         return answered(ask, texts)
 
 
-def keyed_vectors(words, path):
-    from gensim.models import KeyedVectors
-
-    vectors = np.load(path)
-    keyed = KeyedVectors(vectors.shape[1])
-    keyed.add_vectors(words, vectors)
-    return keyed
-
-
-def by_gensim(words, path, asked):
-    keyed = keyed_vectors(words, path)
-    return answered(lambda word: [found for found, _ in keyed.most_similar(word)], asked)
-
-
-def by_minicons(words, path, pairs):
-    import torch
-    from minicons import cwe
-
-    keyed, model = keyed_vectors(words, path), cwe.CWE(DEFAULT_MODEL, "cpu")
-
-    @torch.inference_mode()
-    def ask(pair):
-        vector = model.extract_representation([(pair[0], torch.tensor(pair[1]))], layer=LAYER)[0]
-        return [found for found, _ in keyed.most_similar(vector.numpy())]
-
-    return answered(ask, pairs)
-
-
 def marked_words(path):
     """Sentences, each with the span of its longest word that occurs once in it."""
     pairs = []
@@ -69,7 +43,7 @@ def marked_words(path):
 
 def report(title, peer, our_call, their_call):
     """The two take turns, each time in a new process, and each is shown by its middle round."""
-    rounds = [(alone(*our_call), alone(*their_call)) for _ in range(ROUNDS)]
+    rounds = [(alone(*our_call), alone_as_peer(*their_call)) for _ in range(ROUNDS)]
     middle = (sorted(runs, key=lambda run: median(run[0][0]))[ROUNDS // 2] for runs in zip(*rounds, strict=True))
     ((times, answers), peak), ((their_times, expected), their_peak) = middle
     same = mean(one == other for one, other in zip(answers, expected, strict=True))
@@ -88,13 +62,13 @@ def run(inputs):
     with tempfile.TemporaryDirectory() as folder:
         with large_store(inputs) as db:
             words, vectors = matrix(db, "words", LAYER)
-        np.save(path := Path(folder, "vectors.npy"), vectors)
+        np.save(path := str(Path(folder, "vectors.npy")), vectors)
         asked = np.random.default_rng(0).choice(words, WARM_UP + WORDS, replace=False).tolist()
         for way, operand in (("a parameter", "words:$text"), ("new text to parse", 'words:"{}"')):
-            calls = (ours, inputs.store, operand, asked), (by_gensim, words, path, asked)
+            calls = (ours, inputs.store, operand, asked), (by_gensim.nearest, words, path, asked)
             report(f"A stored word among {len(words):,}, as {way}", "gensim", *calls)
 
         pairs = marked_words(inputs.text)
         texts = [f"{text[:start]}[{text[start:end]}]{text[end:]}" for text, (start, end) in pairs]
-        calls = (ours, inputs.store, "$text", texts), (by_minicons, words, path, pairs)
+        calls = (ours, inputs.store, "$text", texts), (by_minicons.nearest, DEFAULT_MODEL, LAYER, words, path, pairs)
         report(f"A marked word at layer {LAYER}", "minicons and gensim", *calls)

@@ -3,8 +3,8 @@
 import tempfile
 
 import bertql
-from benchmarks.common import alone, timed
 from benchmarks.probes import MODEL
+from benchmarks.timing import alone, timed
 
 PIECES = (160_000, 1_600_000, 5_000_000)
 

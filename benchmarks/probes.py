@@ -8,7 +8,7 @@ import shutil
 import torch
 
 import bertql
-from benchmarks.common import timed
+from benchmarks.timing import timed
 
 MODEL = "google-bert/bert-base-cased"
 PIECES = 28_996  # in its vocabulary

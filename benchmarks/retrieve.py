@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 import bertql
-from benchmarks.common import alone, large_store, matrix, timed
+from benchmarks.common import large_store, matrix
+from benchmarks.timing import alone, timed
 
 CUTOFFS = (1, 3, 10)
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from statistics import median
 
 import bertql
-from benchmarks.common import large_store, race
+from benchmarks.common import large_store
 from benchmarks.repl import BERTQL, repl
+from benchmarks.timing import race
 
 ROUNDS = 11
 

@@ -12,8 +12,9 @@ from functools import partial
 from pathlib import Path
 
 import bertql
-from benchmarks.common import large_store, timed
+from benchmarks.common import large_store
 from benchmarks.repl import BERTQL, repl
+from benchmarks.timing import timed
 from bertql.shell.demo import connect_demo
 
 DEMO = {"target": "no", "source": "en", "tokens": "no.tokens", "pairs": "dictionary"}
