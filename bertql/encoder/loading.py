@@ -200,6 +200,8 @@ def _explained(error: Exception, name: ModelName) -> tuple[str, str]:
         return limit.message, "Make room for it, or use a smaller model."
     chain = (error, error.__cause__)  # transformers wraps the hub's errors in an OSError
     known = [words for kind, words in _HUB_FAILURES.items() if any(isinstance(link, kind) for link in chain)]
+    if isinstance(error, hub_errors.HfHubHTTPError) and error.response.status_code == 404:  # a mirror may say no more
+        known.append(("the hub has no such model or revision", "Check both against the model's hub page."))
     known += [words for phrase, words in _LIBRARY_FAILURES.items() if phrase in str(error)]
     remedy = "It must hold what save_pretrained() writes for a transformers model and its tokenizer."
     if not name.is_folder and not name.is_in_memory:

@@ -56,7 +56,8 @@ def _packed(network: Any, padding_id: int, sequences: Sequence[np.ndarray]) -> P
 def _unpacked(network: Any, padding_id: int, sequences: Sequence[np.ndarray]) -> SingleForward:
     tried = copy_sharing_weights(network)
     layers = range(network.config.num_hidden_layers + 1)
-    expected = _plain_states(SingleForward(tried, padding_id, stops_early=False), sequences, layers)
+    # The longest goes first, because a short input may change how the model reads those after it.
+    expected = _plain_states(SingleForward(tried, padding_id, stops_early=False), sequences[::-1], layers)[::-1]
     kinds: list[type[SingleForward]] = [PaddedForward, EqualLengthForward, SingleForward]
     if structure(tried) != structure(network):
         kinds = [SelfChangingForward]

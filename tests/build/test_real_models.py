@@ -1,9 +1,16 @@
 """The published models, loaded by name, against a plain forward pass."""
 
+import re
+
+import numpy as np
 import pytest
+import torch
 import transformers
 from plain_forward import Plain, assert_close
+from tiny_encoders import encoder_of
 
+from bertql.common.models import ModelName
+from bertql.encoder.loading import default_context_pooling, default_prefix, describe
 from bertql.encoder.pieces import PieceSplitter
 
 pytestmark = pytest.mark.real_models
@@ -65,3 +72,35 @@ def test_special_spellings_are_plain_text(name):
     ids = PieceSplitter(tokenizer).split(["a [SEP] [MASK] <s> </s> <mask> b<s> <|endoftext|>"]).ids.tolist()
     assert not set(ids) & set(tokenizer.all_special_ids)
     assert "<|endoftext|>" in tokenizer.decode(ids).replace(" ", "")
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if "gpt2" not in name])
+def test_a_mask_gets_the_pieces_that_the_tokenizer_gives_its_own(name):
+    ours, theirs = (transformers.AutoTokenizer.from_pretrained(name) for _ in range(2))
+    splitter = PieceSplitter(ours)
+    for text in ("Paris is the [MASK] of France.", "[MASK] is it", "It is  [MASK].", "un[MASK]ed ([MASK])"):
+        masks = [match.span() for match in re.finditer(r"\[MASK]", text)]
+        expected = theirs(text.replace("[MASK]", theirs.mask_token), add_special_tokens=False)["input_ids"]
+        assert splitter.split([text], masks=[masks]).ids.tolist() == expected
+
+
+def test_gpt2s_default_prefix_keeps_the_first_word_out_of_the_attention_sink():
+    info = describe(ModelName("openai-community/gpt2"))
+    bare, _ = encoder_of(info)
+
+    def cosine(encoder):
+        cat, democracy = encoder.encode_texts([" cat", " democracy"], [3], "mean")[0]
+        return cat @ democracy / np.linalg.norm(cat) / np.linalg.norm(democracy)
+
+    assert cosine(bare) > 0.999 and cosine(bare.with_prefix(default_prefix(info))) < 0.8
+
+
+def test_sentence_vectors_are_those_that_sentence_transformers_defines():
+    """Its modules are the model, the mean under the attention mask, and a division by the length."""
+    info = describe(ModelName("sentence-transformers/all-MiniLM-L6-v2"))
+    plain, texts = Plain(info.name.location, 512), [*SENTENCES, "Each sentence is converted."]
+    batch = plain.tokenizer(texts, padding=True, return_tensors="pt")
+    with torch.no_grad():
+        sums = (plain.model(**batch).last_hidden_state * batch["attention_mask"][..., None]).sum(dim=1).numpy()
+    [found] = encoder_of(info)[0].encode_texts(texts, [info.depth], default_context_pooling(info))
+    assert_close(*(vectors / np.linalg.norm(vectors, axis=1, keepdims=True) for vectors in (found, sums)))
