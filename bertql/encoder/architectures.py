@@ -41,7 +41,7 @@ def text_network(model: Any) -> Any:
 
 
 def longest_input(network: Any) -> int:
-    positions = getattr(network.config, "max_position_embeddings", 0)
+    positions = getattr(network.config, "max_position_embeddings", None) or 0
     rope = getattr(network.config, "rope_parameters", None) or {}
     if rope.get("rope_type") == "longrope":  # past this length, the longest text would change its whole batch
         positions = rope.get("original_max_position_embeddings", positions)

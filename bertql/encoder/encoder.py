@@ -111,7 +111,7 @@ class Encoder:
         `half`, the model's matrix products run in float16, while its normalisations and the pooling stay in float32.
         torch has our settings until the generator ends or is closed.
         """
-        self._require_known(max(pieces.ids.max(initial=0), self.splitter.prefix_ids.max(initial=0)))
+        self._require_known(int(max(pieces.ids.max(initial=0), self.splitter.prefix_ids.max(initial=0))))
         windows = plan_windows(pieces.bounds, first, stop, _NONE if contexts is None else contexts, self.window)
         context_pooling = ContextPooling(windows, self.splitter, context_pool, self.device)
         request = _Request(pieces, windows, layers, pool, context_pooling, half)

@@ -23,7 +23,7 @@ from bertql.encoder.snapshots import snapshot_of
 from bertql.kernels.settings import isolated_torch
 
 # A gated repository's error is a kind of the unknown one's, so it comes first.
-_HUB_FAILURES = {
+_HUB_FAILURES: dict[Any, tuple[str, str]] = {
     hub_errors.GatedRepoError: ("it is gated", "Accept its terms on its hub page, then run `hf auth login`."),
     hub_errors.RepositoryNotFoundError: (
         "the hub has no such model",
