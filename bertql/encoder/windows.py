@@ -79,9 +79,11 @@ def _window_starts(
     stride = max(1, size * 3 // 4)
     middle = (first + stop - 1) // 2 - text_start
     step = np.maximum(0, (middle - (size - stride) // 2) // stride)
-    start = text_start + np.minimum(step * stride, np.maximum(0, text_length - size))
+    last_start = np.maximum(0, text_length - size)
+    start = text_start + np.minimum(step * stride, last_start)
     # A token longer than the overlap could stick out of its window, which then moves to hold it.
-    return np.minimum(np.maximum(start, stop - size), first)
+    start = np.maximum(start, stop - size)
+    return np.minimum(start, first)
 
 
 def _segments(text_bounds: np.ndarray, contexts: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
