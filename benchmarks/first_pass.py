@@ -1,53 +1,40 @@
-"""Time and peak memory of a build's first pass, which loads no model, as its corpus grows a hundredfold."""
+"""Time and memory of a build's first pass, as its corpus grows a hundredfold.
 
+EXPLAIN runs that pass and loads no weights. What it takes for a few contexts, mostly libraries, is subtracted.
+"""
+
+import re
 import tempfile
-import time
-from pathlib import Path
 
+import bertql
 from benchmarks.memory import repeated_files
-from benchmarks.timing import alone, timed
-from bertql.build.build import Build, Builder
-from bertql.build.options import BuildOptions
-from bertql.build.shards import select_contexts
-from bertql.common.models import DEFAULT_MODEL, ModelInfo, ModelName
-from bertql.common.progress import Reporter
-from bertql.readers.contexts import make_contexts
-from bertql.readers.documents import read_files
-from bertql.readers.paths import find_files
+from benchmarks.timing import alone, peak_megabytes, timed
 
-
-def contexts_in(source):
-    """With INGEST's defaults."""
-    documents = read_files(find_files(source), None)
-    return make_contexts(documents, BuildOptions.context_unit, BuildOptions.context_size, BuildOptions.language)
-
-
-def builder_of(contexts, model, options):
-    """Without a store or a model, which the first pass does not use."""
-    return Builder(None, Build("corpus", "ingest", model, options, contexts), None, None, Reporter(quiet=True))
+EVERY_CONTEXT = 10**9
 
 
 def first_pass(source, limit):
-    model = ModelInfo(ModelName(DEFAULT_MODEL), "", 12, 768)
-    options = BuildOptions(layers=tuple(range(13)), limit=limit)
-    builder = builder_of(select_contexts(contexts_in(source), None, limit), model, options)
-    started = time.process_time()
-    with tempfile.TemporaryDirectory() as folder:
-        reading, _ = timed(lambda: builder.save_shards(Path(folder)))
-        counting, survey = timed(lambda: builder.survey(Path(folder)))
-        disk = sum(path.stat().st_size for path in Path(folder).glob("*.parquet"))
-    return survey.counts, reading, counting, time.process_time() - started, disk
+    with tempfile.TemporaryDirectory() as store, bertql.connect(store, device="cpu", quiet=True) as db:
+
+        def explain(contexts):
+            statement = "EXPLAIN INGEST corpus FROM $source LAYER 0 LIMIT $contexts"
+            return " ".join(db.query(statement, source=source, contexts=contexts)["detail"])
+
+        explain(10)
+        (fixed_seconds, _), fixed_peak = timed(lambda: explain(10)), peak_megabytes()
+        seconds, plan = timed(lambda: explain(limit))
+    return seconds - fixed_seconds, fixed_peak, plan
 
 
-def measure(source, limit=None):
-    (counts, reading, counting, cpu, disk), peak = alone(first_pass, source, limit)
-    tokens, seconds = counts["corpus_tokens"], reading + counting
+def measure(source, limit=EVERY_CONTEXT):
+    (seconds, fixed_peak, plan), peak = alone(first_pass, source, limit)
+    contexts, tokens = (int(re.search(rf"([\d,]+) {unit}", plan)[1].replace(",", "")) for unit in ("context", "token"))
     print(
-        f"{tokens:,} tokens: {seconds:.1f} s ({reading:.1f} reading, {counting:.1f} counting; {cpu:.1f} s of CPU),",
-        f"{tokens / seconds:,.0f} tokens/s, peak {peak:,.0f} MB, {disk / 1e6:,.0f} MB of shards",
+        f"{tokens:,} tokens: {seconds:.1f} s, {tokens / seconds:,.0f} tokens/s,",
+        f"{peak - fixed_peak:,.0f} MB above the libraries' {fixed_peak:,.0f} MB",
         flush=True,
     )
-    return counts["contexts"]
+    return contexts
 
 
 def run(inputs):
