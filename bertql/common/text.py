@@ -7,6 +7,8 @@ from collections.abc import Iterable
 # Soft hyphen, zero-width space, word joiner and byte-order mark: they split a word for some tokenizers and not others.
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CREDENTIALS = re.compile(r"(?<=://)(?:[^\s/@:]*:(?!\d+/)(?:(?!://)[^\s\"'])*|[^\s/\"']*)@")
+_QUERY_STRING = re.compile(r"(://[^\s?\"']*)\?[^\s\"']*|\?[^\s=\"']+=[^\s\"']*")
 
 
 def normalize(text: str) -> str:
@@ -17,6 +19,11 @@ def normalize(text: str) -> str:
 def printable(text: str) -> str:
     """One line that cannot steer a terminal: control characters are spelled out, tabs and line breaks are spaces."""
     return _CONTROL.sub(lambda match: " " if match[0] in "\t\r\n" else ascii(match[0])[1:-1], text)
+
+
+def without_secrets(text: str) -> str:
+    """The text without the user, password and query string of any URL in it."""
+    return _QUERY_STRING.sub(r"\1", _CREDENTIALS.sub("", text))
 
 
 def listed(items: Iterable[object], conjunction: str = "and") -> str:

@@ -1,110 +1,150 @@
-"""Sources to documents: a plain-text file, a table's row, or a CoNLL-U document."""
+"""Sources to documents: a plain-text file, a table's row, or a treebank's document."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache
-from io import StringIO
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
-from bertql.common.errors import BertqlError, suggest
-from bertql.common.text import listed
-from bertql.readers.lines import Line, read_lines
+from bertql.common.errors import BertqlError
+from bertql.readers.columns import (
+    BUILT_IN_COLUMNS,
+    CONTEXT_COLUMNS,
+    find_column,
+    is_flat_list,
+    storable_names,
+    storable_values,
+    text_values,
+)
+from bertql.readers.headers import column_key
+from bertql.readers.lines import Line, cell_lines, file_lines
 from bertql.readers.paths import SourceFile
-from bertql.readers.tables import column_key, table_batches
-from bertql.readers.treebanks import TreebankSentence, read_treebank
+from bertql.readers.tables import TABLE_SUFFIXES, read_table
+from bertql.readers.treebanks import LABEL_RESERVED, TaggedSentence, is_treebank, read_treebank, tagged_sentence
 
 TREEBANK_SUFFIXES = frozenset({".conllu", ".conll"})
 FILE_SCHEMA = pa.schema([("file", pa.string())])
-_RESERVED_COLUMNS = frozenset({"context_id", "doc", "text"})
 
 
 @dataclass(frozen=True)
 class Document:
-    """`columns` are the source's other columns, typed by `schema`. A treebank has `sentences` in place of `lines`."""
+    """`columns` are the source's other columns, typed by `schema`.
+
+    A source that brings its own tokens has `sentences` in place of `lines`, with labels typed by `label_schema`.
+    """
 
     columns: dict[str, Any]
     schema: pa.Schema
     lines: Iterable[Line] = ()
-    sentences: Iterable[TreebankSentence] | None = None
+    sentences: Iterable[TaggedSentence] | None = None
+    label_schema: pa.Schema | None = None
+    source: str = ""
+    row: int | None = None  # from 1, if the document is a table's row
+    cell: str = ""  # the row's text as it is written
+    format_1_names: Sequence[str] | None = None  # of the columns, where a format-1 store has other names
+
+    @property
+    def place(self) -> str:
+        return f"{self.source}, row {self.row}"
 
 
-def read_files(files: Sequence[SourceFile], column: str | None) -> Iterator[Document]:
+def read_files(
+    files: Sequence[SourceFile], column: str | None, tokens: str | None = None, as_written: bool = False
+) -> Iterator[Document]:
+    """`column` names a table's column of text, and `tokens` its column of token lists."""
     for file in files:
-        if (batches := table_batches(file, column or "text")) is not None:
-            yield from read_rows(batches, column, file.name)
-        elif column is not None:
-            raise BertqlError(f"{file.name} is not a table, so it has no columns", "Leave COLUMN out.")
-        elif file.suffix in TREEBANK_SUFFIXES:
-            for sentences in read_treebank(file):
-                yield Document({"file": file.name}, FILE_SCHEMA, sentences=sentences)
+        if is_treebank(file):
+            if column is not None or tokens is not None:
+                raise BertqlError(f"{file.name} has a token a line", "Leave COLUMN and TOKENS out.")
+            label_schema, documents = read_treebank(file)
+            for sentences in documents:
+                yield Document({"file": file.name}, FILE_SCHEMA, (), sentences, label_schema, file.name)
+        elif tokens is not None:
+            yield from read_token_lists(read_table(file, tokens), tokens, file.name)
+        elif column is not None or is_table(file):
+            yield from read_rows(read_table(file, column or _default_column(file), as_written), column, file.name)
         else:
-            yield Document({"file": file.name}, FILE_SCHEMA, lines=_plain_lines(file))
+            yield Document({"file": file.name}, FILE_SCHEMA, file_lines(file), source=file.name)
 
 
-def _plain_lines(file: SourceFile) -> Iterator[Line]:
-    with file.open() as stream:
-        for number, text in read_lines(stream):
-            if "\0" in text:
-                raise BertqlError(
-                    f"{file.name}, line {number}: a zero byte, so this is not plain text",
-                    'Convert it to text, or name its encoding after the path, such as ENCODING "utf-16-le".',
-                )
-            yield number, text
+def is_table(file: SourceFile) -> bool:
+    """A spreadsheet program's "Unicode text" is a .txt file, so its top lines decide."""
+    if file.suffix in TABLE_SUFFIXES or file.columns or file.separator:
+        return True
+    lines = [line.split("\t") for _, line in islice(file_lines(file), 3)]
+    if not lines or len(lines[0]) == 1:
+        return False
+    is_grid = len(lines) > 1 and all(len(cells) == len(lines[0]) and cells[0] for cells in lines)
+    return "text" in (column_key(cell).strip('"') for cell in lines[0]) or (is_grid and file.encoding == "utf-16")
+
+
+def _default_column(file: SourceFile) -> str:
+    named = [name for name in file.columns or () if name != "_"]
+    return named[0] if len(named) == 1 else "text"
 
 
 def read_rows(batches: Iterable[pa.RecordBatch], column: str | None, origin: str) -> Iterator[Document]:
+    first_row = 1
     for batch in batches:
-        position = _text_column(batch.schema, column, origin)
-        texts = batch.column(position).cast(pa.string()).to_pylist()
-        others = batch.remove_column(position)
-        others = pa.record_batch([_storable(values) for values in others.columns], _storable_names(others.schema.names))
-        rows = others.to_pylist() if others.num_columns else [{}] * len(texts)
-        schema = others.schema.remove_metadata()
-        for text, row in zip(texts, rows, strict=True):
-            yield Document(row, schema, lines=read_lines(StringIO(text or "\n", newline=None)))
+        names = batch.schema.names
+        place = 0 if column is None and len(names) == 1 else find_column(column or "text", names, origin, "COLUMN")
+        texts = text_values(batch.column(place), names[place], origin, first_row)
+        others = batch.remove_column(place)
+        schema, rows = _storable(others, origin)
+        former = storable_names(others.schema.names, CONTEXT_COLUMNS)
+        renamed = None if former == schema.names else former
+        for number, (text, row) in enumerate(zip(texts, rows, strict=True), first_row):
+            yield Document(row, schema, cell_lines(text or ""), None, None, origin, number, text or "", renamed)
+        first_row += len(batch)
 
 
-def _text_column(schema: pa.Schema, column: str | None, origin: str) -> int:
-    names = [column_key(name) for name in schema.names]
-    wanted = column_key(column or "text")
-    if wanted not in names and (column is not None or len(names) > 1):
-        choices = f"Name the text column with COLUMN: it has {listed(schema.names)}."
-        raise BertqlError(f"{origin} has no column {wanted}", (column and suggest(wanted, schema.names)) or choices)
-    position = names.index(wanted) if wanted in names else 0
-    if pa.types.is_nested(schema.types[position]):
-        raise BertqlError(
-            f"the column {schema.names[position]} of {origin} holds lists or records, not text",
-            "Make text of it in SQL, such as FROM (SELECT array_to_string(tokens, ' ') AS text FROM 'file').",
-        )
-    return position
+def read_token_lists(batches: Iterable[pa.RecordBatch], column: str, origin: str) -> Iterator[Document]:
+    """A list column that is as long as the tokens in most of the first rows holds their labels."""
+    first_row, labelled = 1, None
+    for batch in filter(len, batches):
+        place = find_column(column, batch.schema.names, origin, "TOKENS")
+        tokens, others = batch.column(place), batch.remove_column(place)
+        if not is_flat_list(tokens.type):
+            hint = "For text with spaces between its tokens, write COLUMN and SPLIT spaces in place of TOKENS."
+            raise BertqlError(f"the column {column} of {origin} does not hold lists of tokens", hint)
+        if labelled is None:
+            labelled = [index for index, values in enumerate(others.columns) if _is_parallel(values, tokens)]
+        schema, rows = _storable(others.select([i for i in range(others.num_columns) if i not in labelled]), origin)
+        lists, labels = _storable(others.select(labelled), origin, LABEL_RESERVED | set(map(str.lower, schema.names)))
+        label_schema = pa.schema([(field.name, field.type.value_type) for field in lists])
+        forms = storable_values(tokens, column, origin)[1]
+        for number, (own_forms, row, own_labels) in enumerate(zip(forms, rows, labels, strict=True), first_row):
+            document = Document(row, schema, label_schema=label_schema, source=origin, row=number)
+            yield replace(document, sentences=_token_list(own_forms or [], own_labels, document.place))
+        first_row += len(batch)
 
 
-def _storable(values: pa.Array) -> pa.Array:
-    """The few types that Parquet has no form for, such as intervals, become text."""
-    if _fits_parquet(values.type):
-        return values
-    return pa.array([None if value is None else str(value) for value in values.to_pylist()], pa.string())
+def _token_list(forms: list[Any], labels: Mapping[str, list[Any] | None], place: str) -> list[TaggedSentence]:
+    for name, values in labels.items():
+        if values is not None and len(values) != len(forms):
+            cause = f"{name} has {len(values):,} values for {len(forms):,} tokens"
+            raise BertqlError(f"{place}: {cause}", "Give every token a value, or leave the column out in SQL.")
+    sentence = tagged_sentence(
+        ("" if form is None else str(form), {name: values and values[index] for name, values in labels.items()}, True)
+        for index, form in enumerate(forms)
+    )
+    return [sentence] if sentence.spans else []
 
 
-@cache
-def _fits_parquet(kind: pa.DataType) -> bool:
-    try:
-        pq.write_metadata(pa.schema([("column", kind)]), pa.BufferOutputStream())
-    except pa.ArrowException:
+def _is_parallel(values: pa.Array, tokens: pa.Array) -> bool:
+    if not is_flat_list(values.type):
         return False
-    return True
+    agree = pc.equal(pc.list_value_length(values), pc.list_value_length(tokens))
+    return (pc.mean(agree).as_py() or 0) >= 0.5
 
 
-def _storable_names(names: Sequence[str]) -> list[str]:
-    """LanceDB takes no dots, and SQL tells no names apart by case."""
-    taken, storable = set(_RESERVED_COLUMNS), []
-    for name in names:
-        name = name.strip().replace(".", "_").replace("`", "_") or "column"
-        while name.lower() in taken or name.startswith("_"):
-            name = "source_" + name.lstrip("_")
-        taken.add(name.lower())
-        storable.append(name)
-    return storable
+def _storable(
+    batch: pa.RecordBatch, origin: str, reserved: frozenset[str] = BUILT_IN_COLUMNS
+) -> tuple[pa.Schema, list[dict[str, Any]]]:
+    names = storable_names(batch.schema.names, reserved)
+    columns = [storable_values(values, name, origin) for values, name in zip(batch.columns, names, strict=True)]
+    schema = pa.schema([(name, kind) for name, (kind, _) in zip(names, columns, strict=True)])
+    rows = zip(*(values for _, values in columns), strict=True) if columns else [()] * len(batch)
+    return schema, [dict(zip(names, row, strict=True)) for row in rows]

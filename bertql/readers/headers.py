@@ -1,24 +1,74 @@
-"""Which top rows of a small table are a title or a header, and which of its columns hold numbers."""
+"""Which top lines of a table are titles or a header, and which of its columns hold numbers."""
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import islice
 
-Row = tuple[str, ...]
+from bertql.common.errors import BertqlError
+from bertql.common.text import normalize
+from bertql.readers.delimited import (
+    MARKS,
+    Cells,
+    Layout,
+    common_separator,
+    split_line,
+    spread,
+    stated_separator,
+    table_lines,
+)
+from bertql.readers.paths import SourceFile
 
 NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
-_TOP_ROWS = 6  # titles and the header are sought no further down
+_TOP_LINES = 20  # a corpus's header is sought no further down
+_TOP_ROWS = 6  # nor a header that must be guessed
 # Looser than float(), so that a column of "75%" is refused as scores and not passed over as text.
 _NUMBER = re.compile(r"(?=.*\d)[\W\d]+([eE][-+]?\d+)?")
 _DAMAGED_NUMBER = re.compile(r"#.*[!?]|[-+]?inf(inity)?|\?+|(about|ca\.?) ?[\d.,]+", re.IGNORECASE)
 _TITLE_ENDS = frozenset({"dictionary", "glossary", "lexicon", "wordlist", "ordbok", "ordliste"})
+_LIST_TITLE = re.compile(r"(?i)(liste?|words|vocabulary|dictionary|glossary|lexicon|ordbok|:)$")
 
 
-def spread[Item](items: Sequence[Item]) -> Sequence[Item]:
-    """Spread over the file, since a sorted one starts with its numbers and punctuation."""
-    return items[:: len(items) // 200 | 1]
+def column_key(name: str) -> str:
+    return normalize(name).strip().lower()
 
 
-def numeric_columns(rows: Sequence[Row], width: int) -> list[int]:
+def corpus_layout(file: SourceFile, text_column: str) -> tuple[Layout, bool]:
+    """By COLUMNS, or by the first line that names the text column. Also whether that has spaces after separators."""
+    lines = list(islice(table_lines(file), _TOP_LINES))
+    separator, top = stated_separator(file, lines)
+    if names := file.columns:
+        separator = separator or common_separator(file, lines, is_list=False)
+        first = split_line("".join(lines[top : top + 1]), separator)
+        is_header = len(first) == len(names) > 1 and all(
+            name == "_" or column_key(name) == column_key(cell) for name, cell in zip(names, first, strict=True)
+        )
+        return Layout(separator, len(names), names, first if is_header else (), top + is_header), False
+    for index, line in enumerate(lines):
+        for mark in [separator] if separator else MARKS:
+            if column_key(text_column) in map(column_key, header := split_line(line, mark)):
+                _refuse_row_as_header(file, text_column, mark, lines[: index + 1])
+                return Layout(mark, len(header), header, header, index + 1), f"{mark} " in line
+    start = next(filter(None, map(str.strip, lines[top:])), "")
+    raise BertqlError(
+        f"{file.name} has no header with a column {text_column}; it starts with: {start[:80]}",
+        "Name the text column with COLUMN. If the file has no header, name all its columns with COLUMNS.",
+    )
+
+
+def _refuse_row_as_header(file: SourceFile, text_column: str, separator: str, lines: list[str]) -> None:
+    """A row may hold the word "text". Taking it for the header would drop the rows above it."""
+    *above, header = (() if line.startswith("#") else split_line(line, separator) for line in lines[-3:])
+    is_full = [len(row) == len(header) and all(row) for row in above]
+    if is_full == [True, True] or (is_full[-1:] == [True] and any(map(str.isdigit, header))):
+        raise file.error(
+            len(lines),
+            f'"{text_column}" could be a heading or a value',
+            "Name the text column with COLUMN, or all columns with COLUMNS if there is no header. "
+            "If this line is the header, put a blank line above it.",
+        )
+
+
+def numeric_columns(rows: Sequence[Cells], width: int) -> list[int]:
     """Mostly numbers. Where a score may stand, half is enough and NA is a gap; further left, NA is a word."""
     numeric = []
     for index, cells in enumerate(zip(*(row[:width] for row in spread(rows) if len(row) >= width), strict=True)):
@@ -29,13 +79,13 @@ def numeric_columns(rows: Sequence[Row], width: int) -> list[int]:
     return numeric
 
 
-def find_header(
-    rows: list[Row], numbers: list[int], words: int, width: int, is_header: Callable[[Row], bool]
-) -> tuple[Row, int]:
+def guess_header(
+    rows: list[Cells], numbers: list[int], words: int, width: int, is_header: Callable[[Cells], bool]
+) -> tuple[Cells, int]:
     """The header, if any, and the first entry's row. What does not fit is a title if a header or a gap follows."""
     numeric = numeric_columns(rows[len(rows) // 2 :], width)
     numeric = numeric if width - len(numeric) >= words else []
-    header: Row = ()
+    header: Cells = ()
     start, settled = 0, False
     for index, row in enumerate(rows[:_TOP_ROWS]):
         cells = list(filter(None, row))
@@ -46,6 +96,9 @@ def find_header(
         following = numbers[index + 1 : index + 3]
         set_off = bool(following) and following[0] - numbers[index] > following[-1] - following[0] >= 1
         is_phrase = len(cells) == 1 and " " in cells[0]
+        if words == 1 and is_phrase:  # a list's entry, such as "ice cream", unless it reads like a title
+            is_list_title = any(map(is_header, rows[index:_TOP_ROWS])) or (set_off and _LIST_TITLE.search(cells[0]))
+            is_phrase = not cells[0][0].islower() and (width > 1 or bool(is_list_title))
         if len(cells) >= words and not has_number and is_header(row):
             return row, index + 1
         if not settled and len(cells) > 1 and (numbered or (has_label and not has_number)):
@@ -53,10 +106,10 @@ def find_header(
         elif len(row) == width and len(cells) >= words and not (is_phrase and not has_number):
             if header or has_number or words == 1 or not following:
                 break
-            if not _is_title(row, set_off, is_header(rows[index + 1])):
+            if not ((_names_a_file(row) or is_header(rows[index + 1])) and (set_off or row[0][:1].isupper())):
                 break
             start = index + 1
-        elif not header and (set_off or (is_phrase and width > 1 and start == index < len(rows) - 1)):
+        elif not header and (set_off or (is_phrase and start == index < len(rows) - 1)):
             start = index + 1
     return header, start
 
@@ -66,7 +119,6 @@ def _is_label(cell: str) -> bool:
     return cell.lower() not in NO_VALUE and not _DAMAGED_NUMBER.fullmatch(cell)
 
 
-def _is_title(row: Row, set_off: bool, header_follows: bool) -> bool:
-    """Of a top row that has the shape of a pair, as "My dictionary" has."""
-    names_the_file = row[-1].lower() in _TITLE_ENDS and row[0].lower() not in _TITLE_ENDS
-    return (names_the_file or header_follows) and (set_off or row[0][:1].isupper())
+def _names_a_file(words: Sequence[str]) -> bool:
+    """As "My dictionary" does, but not the pair "Ordbok dictionary"."""
+    return words[-1].lower() in _TITLE_ENDS and words[0].lower() not in _TITLE_ENDS

@@ -7,6 +7,7 @@ from itertools import pairwise
 import sentencex
 
 from bertql.readers.lines import LONGEST_CONTEXT, cut
+from bertql.readers.quotations import misleading_marks
 
 _BUFFER_CHARACTERS = 1 << 16  # a file with no blank line is one paragraph, so paragraphs are split a piece at a time
 _SPACELESS_CHARACTERS = 1 << 12  # sentencex takes quadratic time over a stretch without a space
@@ -38,10 +39,9 @@ def split_sentences(lines: Iterable[str], language: str) -> Iterator[str]:
 
 def _segment(text: str, language: str) -> list[str]:
     starts = [0]
-    for boundary in sentencex.get_sentence_boundaries(language, text)[1:]:
-        start = boundary["start_index"]
+    for start in _boundaries(text, language):
         before, after = text[max(0, start - 20) : start].rstrip(), text[start : start + 20].lstrip()
-        if after and not _continues(before, after, language):
+        if after and start > starts[-1] and not _continues(before, after, language):
             starts.append(start)
     sentences = []
     for start, end in pairwise([*starts, len(text)]):
@@ -51,6 +51,20 @@ def _segment(text: str, language: str) -> list[str]:
             sentences.append(part)
         sentences.append(sentence)
     return sentences
+
+
+def _boundaries(text: str, language: str) -> Iterator[int]:
+    """sentencex does not split between two marks, however far apart, so it is shown a space for each stray one."""
+    parts, end = [], 0
+    for start, stop in misleading_marks(text):
+        parts += [text[end:start], " " * (stop - start)]
+        end = stop
+    masked = "".join([*parts, text[end:]])
+    for boundary in sentencex.get_sentence_boundaries(language, masked)[1:]:
+        start = boundary["start_index"]
+        while start and masked[start - 1] != text[start - 1]:  # a mark right before a sentence belongs to it
+            start -= 1
+        yield start
 
 
 def _continues(before: str, after: str, language: str) -> bool:

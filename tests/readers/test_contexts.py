@@ -5,37 +5,20 @@ import gzip
 import json
 import lzma
 import zipfile
-from pathlib import Path
 
 import fsspec
 import pytest
+from reading import read, texts, write
 
 from bertql import BertqlError
-from bertql.readers.contexts import make_contexts
-from bertql.readers.documents import read_files
+from bertql.readers.lines import count_lines
 from bertql.readers.paths import find_files
+from bertql.readers.report import ReadReport
+
+pytestmark = pytest.mark.usefixtures("scratch")
 
 STORY = "One 🎂 is blå. Two came\nlate. Three left.\n \n\nFour stayed.\n\nFive too.\n"
 JSONL = b'{"text": "We ate."}\n{"text": "We left."}\n'
-
-
-@pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def write(name, content):
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return name
-
-
-def read(path, unit="documents", size=1, encoding=None, column=None):
-    return list(make_contexts(read_files(find_files(path, encoding), column), unit, size, "en"))
-
-
-def texts(*arguments, **options):
-    return [context.text for context in read(*arguments, **options)]
 
 
 def conllu(*rows):
@@ -172,13 +155,13 @@ def test_a_column_holds_numbers_only_where_that_changes_no_value(separator, cell
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", 'id,text\n1,"a\nb"\n2,yes, we ate\n', "a.csv, line 4: 3 fields where the header has 2"),
+        ("a.csv", 'id,text\n1,"a\nb"\n2,yes, we ate\n', "a.csv, line 4: .* has 3 columns, not 2"),
         ("a.csv", 'id,text\n1,ok\n2,"never closed\n3,b\n', "a.csv, line 3"),
-        ("a.tsv", "id\ttext\n1\ta\n2\n", "a.tsv, line 3: 1 field"),
+        ("a.tsv", "id\ttext\n1\ta\n2\n", "a.tsv, line 3: .* has 1 column, not 2"),
         ("a.csv", "id,body\n1,a\n", "no header with a column text"),
         ("a.csv", "kind,body\nimage,a\ntext,b\ntext,c\n", 'line 3: "text" could be a heading or a value\n.*COLUMN'),
         ("a.csv", "id,kind,body\n1,text,a\n2,text,b\n", 'line 2: "text" could be a heading or a value'),
-        ("a.xlsx", b"PK\xff", "a.xlsx is a spreadsheet"),
+        ("a.xlsx", b"PK\xff", "cannot read a.xlsx"),
         ("a.pdf", "%PDF-1.4", "a.pdf is a formatted document"),
         ("a.jsonl", '{"id": 1, "body": "a"}', "no column text\n.*id and body"),
         ("a.jsonl", '{"text": ["a"]}', "holds lists or records"),
@@ -217,3 +200,70 @@ def test_a_treebank_gives_surface_tokens_paragraphs_and_documents():
     context = read("a.conllu")[0]
     assert [context.text[start:end] for start, end in context.spans] == ["Don't", "go", "!", "Blå", "#"]
     assert [labels["lemma"] for labels in context.labels] == ["do+not", "go", "!", "blå", "#"]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r\r\n"])
+def test_a_stray_carriage_return_ends_no_line(ending):
+    lines = ["We left.\r Nobody waved.", "", "It rained."]
+    found = read(write("a.txt", ending.join(lines)), "lines")
+    assert [(c.context_id, c.text) for c in found] == [(0, "We left. Nobody waved."), (2, "It rained.")]
+    assert count_lines(find_files("a.txt")) == 3
+    for name, separator in (("a.csv", ","), ("a.tsv", "\t")):
+        write(name, ending.join([f"id{separator}text", f"1{separator}a\rb", f"2{separator}c"]))
+        assert texts(name, "lines") == ["a b", "c"]
+
+
+@pytest.mark.parametrize(("name", "top"), [("a.txt", ""), ("a.csv", "text\r")])
+def test_a_file_with_only_carriage_returns_has_its_lines(name, top):
+    assert texts(write(name, f"{top}one\rtwo\r"), "lines") == ["one", "two"]
+
+
+@pytest.mark.parametrize(
+    ("unit", "size", "origins"),
+    [
+        ("lines", 1, [(0, 1, True), (1, 1, True), (4, 1, True), (6, 1, True)]),
+        ("lines", 2, [(0, 2, True), (4, 1, True), (6, 1, True)]),
+        ("sentences", 1, [(0, 1, False), (0, 2, False), (1, 1, False), (4, 1, True), (6, 1, True)]),
+        ("sentences", 3, [(0, 2, True), (4, 1, True), (6, 1, True)]),
+        ("documents", 1, [(0, 7, True)]),
+    ],
+)
+def test_a_context_knows_its_lines(unit, size, origins):
+    write("c/a.txt", "\n")
+    write("c/b.txt", STORY + "\n")
+    report = ReadReport()
+    assert [c.origin for c in read("c", unit, size, report=report)] == [(row + 1, *rest) for row, *rest in origins]
+    assert (report.total, report.unit, report.next_doc, report.notes()) == (9, "line", 2, [])
+    assert report.next_context_id == (9 if unit == "lines" else len(origins))
+
+
+def test_a_context_knows_its_row_so_that_an_empty_cell_and_a_long_one_cannot_cancel_out():
+    write("a.csv", 'en,no\n"Hello.\nCome in.",Hei. Kom inn.\nA dog.,\nBye.,Ha det.\n')
+    report = ReadReport()
+    assert [c.origin for c in read("a.csv", "lines", column="en")] == [(0, 1, False)] * 2 + [(1, 1, True), (2, 1, True)]
+    assert [c.origin for c in read("a.csv", "lines", column="no", report=report)] == [(0, 1, True), (2, 1, True)]
+    assert (report.total, report.unit, report.notes()) == (3, "row", ["1 row without text left out: a.csv, row 2"])
+
+
+def test_rows_without_text_are_counted():
+    report = ReadReport()
+    assert texts(write("a.jsonl", '{"text": "a"}\n{"text": " "}\n' + '{"body": "b"}\n' * 4), report=report) == ["a"]
+    assert report.notes() == [
+        "5 rows without text left out: a.jsonl, row 2; a.jsonl, row 3; a.jsonl, row 4; and 2 more"
+    ]
+
+
+def test_a_treebank_has_heads_which_a_format_1_fingerprint_leaves_out():
+    lines = ["1-2 du _", "1 de 2", "2 le 3", "3 pain 0"]
+    write("a.conllu", "".join("{}\t{}\t_\t_\t_\t_\t{}\t_\t_\t_\n".format(*line.split()) for line in lines))
+    (context,) = read("a.conllu")
+    assert [int(labels["head"]) for labels in context.labels] == [3, 0]
+    labels = dict.fromkeys(["lemma", "upos", "xpos", "feats", "deprel", "misc"])
+    assert ascii(context.content(format_1=True)) == ascii((0, 0, "du pain", None, [(0, 2), (3, 7)], [labels] * 2))
+    assert context.content() != context.content(format_1=True)
+
+
+def test_a_column_does_not_hide_a_tokens_own():
+    (context,) = read(write("a.csv", "id,word,Position,text\n1,a,2,b\n"))
+    assert context.document.columns == {"id": 1, "source_word": "a", "source_Position": 2}
+    assert context.content(format_1=True)[3] == {"id": 1, "word": "a", "Position": 2}

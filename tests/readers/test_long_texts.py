@@ -1,5 +1,6 @@
 """Texts past the limit on a context, and files too large to hold."""
 
+import io
 import json
 import tracemalloc
 
@@ -71,7 +72,8 @@ def test_the_text_is_never_held_whole(low_limit, tmp_path, repeated, unit):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert characters > 0.99 * size and peak < size / 2
+    buffers = 2 * io.DEFAULT_BUFFER_SIZE  # of the file that is read, and of the one where cut lines wait
+    assert characters > 0.99 * size and peak - buffers < size / 2
 
 
 @pytest.mark.parametrize(("size", "ids"), [(1, [0, 1, 2, 4, 5, 6, 7]), (2, [0, 2, 4, 5, 6, 7])])
@@ -102,7 +104,7 @@ def test_text_without_spaces_is_segmented_a_short_stretch_at_a_time(monkeypatch)
 
 
 def test_a_row_past_the_limit_is_refused_by_its_line(tmp_path, monkeypatch):
-    monkeypatch.setattr("bertql.readers.tables._LARGEST_ROW_BYTES", 1 << 24)
+    monkeypatch.setattr("bertql.readers.delimited.LARGEST_ROW", 1 << 24)
     (tmp_path / "a.jsonl").write_text('{"text": "a"}\n{"text": "' + "a" * (5 << 23) + '"}\n')
     with pytest.raises(BertqlError, match=r"a\.jsonl, line 2: a row has at most 16 MiB"):
         list(contexts(tmp_path / "a.jsonl", "lines"))

@@ -1,4 +1,5 @@
 import gzip
+import re
 from decimal import Decimal
 
 import pyarrow as pa
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
+from reading import write_sheet
 
 from bertql.common.errors import BertqlError
 from bertql.readers.pairs import pairs_from_table, read_pairs
@@ -20,9 +22,9 @@ def rows(table):
     return [tuple(row.values()) for row in table.to_pylist()]
 
 
-def read(folder, text, name="pairs.txt"):
+def read(folder, text, name="pairs.txt", **layout):
     (folder / name).write_bytes(text.encode())
-    return rows(read_pairs(find_files(str(folder / name))))
+    return rows(read_pairs(find_files(str(folder / name), **layout)))
 
 
 @pytest.mark.parametrize("separator", ["\t", " ", "   ", ",", ", ", ";", "|", " | "])
@@ -115,7 +117,7 @@ def test_unusual_entries(tmp_path, text, expected):
         ("cat\tkatt\n\nblue blå\nno\tnei\n", 'line 3: "blue blå" has 1 column, not 2'),
         ("cat katt\nice cream is\nno nei\n", "line 2: .* has 3 columns, not 2"),
         ("ice cream is\ncat katt\nno nei\n", "line 1: .* has 3 columns, not 2"),
-        ("the cat sat\non the mat\n", "line 1: 3 entries"),
+        ("the cat sat\non the mat\n", "has 3 columns of words"),
         ("cat,katt\nblue,\n", "line 2: the second word is missing"),
         ('cat,katt\n"blue,blå\nno,nei"\n', "line 2: a quote is not closed"),
         ("a,b,1\nc,d,high\n", 'line 2: the score "high" is not a number'),
@@ -128,7 +130,7 @@ def test_unusual_entries(tmp_path, text, expected):
         ("word1,word2,score\na,b,7,5\nc,d,2,5\n", "line 2: .* has 4 columns, not 3"),
         ("a,b,7,5\nc,d,-2,25\n", 'line 1: "7,5" could be one score or two columns'),
         ("cat 12\ndog 7\nsun 3\n", "two columns of words"),
-        ("c\0a\0t\0", "line 1: a NUL"),
+        ("c\0a\0t\0", "line 1: a zero byte"),
     ],
 )
 def test_errors_name_file_line_and_cause(tmp_path, text, message):
@@ -176,7 +178,7 @@ def test_unreadable_tables(tmp_path, name, text):
 @pytest.mark.parametrize(
     "columns",
     [
-        {"id": [1], "a": [" cat"], "b": ["dog"], "ok": [True], "pos": ["N"], "mean": [Decimal("7.5")], "n": [2]},
+        {"id": [1], "a": [" cat"], "b": ["dog"], "ok": [True], "n": [2], "sim": [Decimal("7.5")]},
         {"Score": ["7,5"], "pos": ["N"], "TARGET": ["dog"], "Source": pa.array(["cat"]).dictionary_encode()},
     ],
 )
@@ -191,6 +193,71 @@ def test_table_columns_by_name_or_place(columns):
 def test_table_errors(columns, message):
     with pytest.raises(BertqlError, match=message):
         pairs_from_table(pa.table(columns))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "english\tpos\tnorwegian\ncat\tn\tkatt\nblue\ta\tblå\nno\ti\tnei\n",
+        "word,pos,target\ncat,n,katt\nblue,a,blå\nno,i,nei\n",
+        "en,no,source\ncat,katt,web\nblue,blå,web\nno,nei,book\n",
+        "word1,word2,id\ncat,katt,7\nblue,blå,8\nno,nei,9\n",
+    ],
+)
+def test_names_choose_among_several_columns(tmp_path, text):
+    assert read(tmp_path, text) == PLAIN
+
+
+@pytest.mark.parametrize(
+    ("columns", "pair"),
+    [
+        ({"a": "cat", "b": "dog", "id": 17, "sim": 8.5}, ("cat", "dog", 8.5)),
+        ({"word1": "cat", "word2": "dog", "POS": "N", "SimLex999": 8.5, "conc(w1)": 2.0}, ("cat", "dog", 8.5)),
+        ({"word": "cat", "pos": "NOUN", "target": "katt"}, PLAIN[0]),
+        ({"target": "katt", "word": "cat"}, PLAIN[0]),
+    ],
+)
+def test_names_are_honoured_in_a_table(columns, pair):
+    assert rows(pairs_from_table(pa.Table.from_pylist([columns]))) == [pair]
+
+
+@pytest.mark.parametrize("names", ["abcd", ["col0", "col1", "col2", "col3"], ["word", "gloss", "note", "source"]])
+def test_a_table_of_four_words_is_refused(names):
+    with pytest.raises(BertqlError, match="4 columns of words"):
+        pairs_from_table(pa.table([["cat"], ["katt"], ["dog"], ["hund"]], names=list(names)))
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "expected"),
+    [
+        ("•\tcat\tkatt\n•\tblue\tblå\n", '3 columns of words.*"•", "cat" and "katt"', None),
+        ("cat\tkatt\tpus\nblue\tblå\t\n", "3 columns of words", None),
+        ("cat katt pus\n", "line of its own", None),
+        ("cat\tn\tkatt\t1\ndog\tn\thund\t2\n", "3 columns", [("cat", "katt", None), ("dog", "hund", None)]),
+        ("ID,Word 1,Word 2,PoS,Rater 1,Mean\n1,cat,dog,n,1,7.5\n", '"rater 1" and "mean"', SCORED[:1]),
+        ("cat,dog,7,5\n", "write it as 7.5. Only if the score is 7", [("cat", "dog", 7)]),
+        ("Cat Katt\n\nblue blå\nno nei\n", "could be a title", [("Cat", "Katt", None), *PLAIN[1:]]),
+    ],
+)
+def test_a_doubtful_file_is_refused_and_its_hint_can_be_followed(tmp_path, text, message, expected):
+    with pytest.raises(BertqlError, match=message) as caught:
+        read(tmp_path, text)
+    columns = re.search(r"COLUMNS (\w+(?:, \w+)+)", caught.value.hint)[1].split(", ")
+    assert expected is None or read(tmp_path, text, columns=columns) == expected
+
+
+def test_columns_and_separator(tmp_path):
+    assert read(tmp_path, "• katt cat\n• blå blue\n", columns=["_", "target", "source"]) == PLAIN[:2]
+    assert read(tmp_path, "ice cream => is, kake\n", separator="=>") == [("ice cream", "is, kake", None)]
+    assert read(tmp_path, '[["katt", "cat"]]', "a.json", columns=["target", "source"]) == PLAIN[:1]
+    assert read(tmp_path, '{"a": "katt", "b": "cat"}', "a.jsonl", columns=["target", "source"]) == PLAIN[:1]
+    with pytest.raises(BertqlError, match=r"line 1: .* has 3 columns, not 2\n.*COLUMNS names every column"):
+        read(tmp_path, "cat\tn\tkatt\n", columns=["source", "target"])
+
+
+def test_a_spreadsheet(tmp_path):
+    path = write_sheet(str(tmp_path / "a.xlsx"), [["My ratings"], [], ["Word 1", "Word 2", "Mean"], *SCORED], 2)
+    assert rows(read_pairs(find_files(path))) == SCORED
 
 
 PIECES = [*'\n\n\t ,;|"#-', "cat", "7", "0", "1,5", "NA", "source", "target", "score", "sep="]

@@ -34,8 +34,8 @@ def test_a_file_that_is_missing_empty_or_not_utf8(db, statement):
     assert '"*.csv" matches no file' in failure(db, statement.format('"*.csv"'))
     assert "internal" not in failure(db, statement.format('"empty.txt"'))
     message = failure(db, statement.format('"latin.txt"'))
-    assert message.startswith("latin.txt") and "not UTF-8" in message and 'ENCODING "latin-1"' in message
-    db.query(statement.format('"latin.txt" ENCODING "latin-1"'))
+    assert message.startswith("latin.txt") and "not UTF-8" in message and 'ENCODING "cp1252"' in message
+    db.query(statement.format('"latin.txt" ENCODING "cp1252"'))
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@ import gzip
 import re
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,7 +20,7 @@ EXPECTED = [("blå", [0.5, -1.25]), ("kake", [np.float32(1e-3), 2]), ("null", [0
 
 def read(folder, content, name="v.vec", encoding=None, limit=None):
     (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    blocks = vectors.read_vectors(find_files(str(folder / name), encoding)[0], limit)
+    blocks = vectors.vector_file(find_files(str(folder / name), encoding)[0]).read(limit)
     return [pair for block in blocks for pair in zip(block.words, block.vectors.tolist(), strict=True)]
 
 
@@ -94,8 +96,8 @@ def test_a_tab_ends_a_word_that_ends_in_a_number(tmp_path):
         ("# trained in 2024\n" + GLOVE, 2, "line 1 calls for", "as many numbers"),
         ("word\t0\t1\n" + GLOVE, 1, "not a word and its vector", "heading"),
         (WORD2VEC.encode("latin-1"), 2, "not UTF-8 text", "ENCODING"),
-        (WORD2VEC.encode("utf-16-le"), 1, "not UTF-8 text", "utf-16"),
-        (b"1 2\ncake " + np.array([1, 2], np.float32).tobytes(), 2, "not UTF-8 text", "binary=False"),
+        (WORD2VEC.encode("utf-16-le"), 2, "a zero byte", "utf-16-le"),
+        (b"1 2\ncake " + np.array([1, 2], np.float32).tobytes(), 2, "a zero byte", r"extension \.bin"),
     ],
 )
 def test_an_error_names_file_line_cause_and_remedy(tmp_path, content, line, cause, remedy):
@@ -126,3 +128,65 @@ def test_blocks_do_not_matter(tmp_path_factory, size, limit, has_header):
         assert read(tmp_path_factory.getbasetemp(), text, "blocks.vec", limit=limit) == rows[:limit]
         with pytest.raises(BertqlError, match=f"line {23 + has_header}: "):
             read(tmp_path_factory.getbasetemp(), text.replace("w11 11", "w11 x"), "blocks.vec")
+
+
+def binary(rows, gap=b"\n"):
+    entries = (word.encode() + b" " + np.array(vector, "<f4").tobytes() + gap for word, vector in rows)
+    return f"{len(rows)} 2\n".encode() + b"".join(entries)
+
+
+@given(st.integers(6, 60), st.integers(1, 6), st.sampled_from([b"", b"\n"]))
+def test_the_binary_format(tmp_path_factory, size, limit, gap):
+    rows = [*EXPECTED, ("spaces", np.frombuffer(b" \n  \n\n\n ", "<f4").tolist())]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(vectors, "BLOCK_BYTES", size)
+        content = gzip.compress(binary(rows, gap))
+        assert read(tmp_path_factory.getbasetemp(), content, "v.bin.gz", limit=limit) == rows[:limit]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (binary(EXPECTED)[:-3], "promises 3 words, and ends after 2"),
+        (binary(EXPECTED) + b"more", "goes on after the 3 words"),
+        (binary(EXPECTED).replace(b"kake", b"k\xe5ke"), "row 2: .* is not a word"),
+        (b"\xba\x16O/\x0c\0\0\0", "not in word2vec's binary format\n.*fastText"),
+        (WORD2VEC.encode(), r"extension \.vec"),
+    ],
+)
+def test_binary_errors(tmp_path, content, message):
+    with pytest.raises(BertqlError, match=message):
+        read(tmp_path, content, "v.bin")
+
+
+@pytest.mark.parametrize("kind", [pa.list_(pa.float64()), pa.list_(pa.float32(), 2), pa.large_list(pa.float32())])
+def test_a_table_of_words_and_vectors(tmp_path, kind):
+    words, values = zip(*EXPECTED, strict=True)
+    table = pa.table(
+        {"Vector": pa.array([list(map(float, row)) for row in values], kind), "n": [1, 2, 3], "word": words}
+    )
+    blocks = vectors.vector_table(table.to_batches(2), "the table").read()
+    assert [(line, word) for block in blocks for line, word in zip(block.lines, block.words, strict=True)] == [
+        *enumerate(words, 1)
+    ]
+    pq.write_table(table, tmp_path / "saved")
+    assert read(tmp_path, (tmp_path / "saved").read_bytes(), "v.parquet", limit=2) == EXPECTED[:2]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"vector": [[1, 2], [3, 4], [5]]}, "row 3: the vector does not have 2 numbers"),
+        ({"vector": [[1, 2], None, [5, 6]]}, "row 2: the vector is missing"),
+        ({"vector": [[1, 2], [3, 4], [5, np.nan]]}, "row 3: the vector has NaN"),
+        ({"vector": [[1, None], [3, 4], [5, 6]]}, "row 1: the vector has NaN, NULL"),
+        ({"vector": [[1, 2], [3, 1e60], [5, 6]]}, "row 2: .* too large"),
+        ({"vector": [[[1]], [[2]], [[3]]]}, "row 1: .* not a list of numbers"),
+        ({"vector": [[1], [2], [3]], "word": ["a", None, "c"]}, "row 2: the word is missing"),
+        ({"embedding": [[1], [2], [3]]}, "needs the columns word and vector, and has word and embedding"),
+    ],
+)
+def test_a_bad_table_names_its_row(columns, message):
+    batches = pa.table({"word": list("abc")} | columns).to_batches(2)
+    with pytest.raises(BertqlError, match=message):
+        list(vectors.vector_table(batches, "the table").read())

@@ -8,9 +8,9 @@ from bertql.readers.paths import find_files
 from bertql.readers.wordlists import read_words, words_from_table
 
 
-def read(folder, text, name="words.txt", encoding="utf-8"):
+def read(folder, text, name="words.txt", encoding="utf-8", **layout):
     (folder / name).write_bytes(text.encode(encoding))
-    return read_words(find_files(str(folder / name), encoding))
+    return read_words(find_files(str(folder / name), encoding, **layout))
 
 
 @pytest.mark.parametrize(
@@ -26,11 +26,12 @@ def read(folder, text, name="words.txt", encoding="utf-8"):
         "Cat 30\nblå 20\nno 1\n",
         "Cat: 30\nblå: 20\nno: 1\n",
         "1. Cat\n2. blå\n3. no\n",
-        "Cat,katt\nblå,blue\nno,nei\n",
+        "Cat\tkatt\nblå\tblue\nno\tnei\n",
         "     30 Cat\n     20 blå\n      1 no\n",
         "form;share\nCat;0,5\nblå;0,25\nno;0,25\n",
         "Items,Values\nword,count\nCat,30\nblå,20\nno,1\n",
         "pos\tword\nN\tCat\nA\tblå\nD\tno\n",
+        "pos,lemma,count\nN,Cat,30\nA,blå,20\nD,no,1\n",
         "word,count\nCat,30\nblå,20\nno,1\nTotal,51\n",
         "Sum: 9000\nCat 30\nblå 20\nno 1\n",
         "Cat\t1,200\nblå\t800\nno\t7\n\nGrand total\t2,007\n",
@@ -53,6 +54,18 @@ def test_layouts(tmp_path, text):
 )
 def test_every_line_is_a_word(tmp_path, words):
     assert read(tmp_path, "\n".join(words)) == words
+
+
+@pytest.mark.parametrize(
+    "text", ["ice cream\n\ncat\ndog", "ice cream\nhot dog\nword\ncat", "shopping list\n\ncat\ndog"]
+)
+def test_a_first_entry_of_two_words_is_no_title(tmp_path, text):
+    assert read(tmp_path, text) == list(filter(None, text.split("\n")))
+
+
+def test_columns_say_what_is_an_entry(tmp_path):
+    assert read(tmp_path, "New York\n\nword\ncat, dog\n", columns=["word"]) == ["New York", "word", "cat, dog"]
+    assert read(tmp_path, "N,cat\nV,run\n", columns=["_", "word"]) == ["cat", "run"]
 
 
 def test_word_beside_a_count_is_no_header(tmp_path):
@@ -87,6 +100,12 @@ def test_json(tmp_path, name, text):
         ("word\n", "has no entries"),
         ("cat, dog, sun\n", "line 1: 3 entries"),
         ("cat, dog, sun\nsky, tea, pie\n", "line 1: 3 entries"),
+        ("cat,dog\n", "line 1: 2 entries"),
+        ("cat\tdog\n", "line 1: 2 entries"),
+        ("cat;dog\nsun;sky\n", "line 1: 2 entries"),
+        ("•\tcat\n•\tdog\n", "line 1: 2 entries"),
+        ("New York\n\ncat\ndog\n", "line 1: .* could be a title or an entry"),
+        ("ice cream\ncat,3\ndog,2\n", "line 1: .* has 1 column, not 2"),
         ("cat\ndog\tsun\nsky\n", "line 2: .* has 2 columns, not 1"),
         ("cat 3\nice cream 2\ndog 1\n", "line 2: .* has 3 columns, not 2"),
         ("word,count\ncat,3\n,2\n", "line 3: the word is missing"),
