@@ -19,9 +19,10 @@ def sheet_lines(file: SourceFile) -> Iterator[str]:
 
     try:
         with file.open_bytes() as stream:
-            workbook = CalamineWorkbook.from_filelike(BytesIO(stream.read()), load_merged_cells=False)
+            workbook = CalamineWorkbook.from_filelike(BytesIO(stream.read()))
         names = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        sheet = next((sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.start), None)
+        sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        sheet = next((sheet for sheet in sheets if sheet.start), None)
     except CalamineError as error:
         hint = "Open it in a spreadsheet program, and save it as .xlsx without a password."
         raise BertqlError(f"cannot read {file.name}: {error}", hint) from error
