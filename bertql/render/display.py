@@ -12,7 +12,7 @@ from rich.text import Text
 
 from bertql.render.figures.chart import Chart
 from bertql.render.tables.layout import lay_out
-from bertql.render.tables.sentence import is_labelled_sentence, labelled_sentences
+from bertql.render.tables.sentence import labelled_sentences
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,8 +36,8 @@ def show(renderables: Iterable[RenderableType], stream: TextIO) -> None:
 def show_result(table: pa.Table, stream: TextIO) -> None:
     console = _console(stream)
     parts = list(lay_out(table, console.width if stream.isatty() else None))
-    if is_labelled_sentence(table):
-        parts += [Text(), *labelled_sentences(table, _has_color(console))]
+    if sentences := list(labelled_sentences(table, _has_color(console))):
+        parts += [Text(), *sentences]
     show(parts, stream)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from bertql.common.errors import BertqlError, Span
 from bertql.common.files import replacing
 
-FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
+FIGURE_SUFFIXES = (".png", ".svg", ".pdf", ".html")
 
 
 def check_writable(path: str, example: str, span: Span | None = None) -> None:

@@ -4,9 +4,9 @@ import re
 import pyarrow as pa
 import pytest
 
-from bertql.api.result import Result
 from bertql.render.display import as_text, show_chart, show_result
 from bertql.render.figures.chart import Chart
+from bertql.render.schema import SWEEP_AXES, ResultSchema
 from bertql.render.tables.cells import around_span
 from bertql.render.tables.layout import best_rows
 
@@ -30,8 +30,17 @@ def on_terminal(monkeypatch):
     return shown
 
 
-def result_of(score=None, groups=(), **columns):
-    return Result(pa.table(columns), score=score, groups=groups)
+def result_of(score=None, keys=(), **columns):
+    schema = ResultSchema(
+        axes=SWEEP_AXES,
+        keys=keys,
+        headline=score,
+        higher_is_better=("p_at_1", "accuracy", "mrr"),
+        lower_is_better=("aer",),
+        occurrence=("context", "char_start", "char_end"),
+        labelled_text=("word", "label"),
+    )
+    return schema.attached_to(pa.table(columns))
 
 
 def plain(text):
@@ -102,7 +111,8 @@ def test_a_span_at_the_edge_gives_its_room_to_the_other_side(start, end, expecte
 
 
 def test_a_search_for_tokens_folds_its_one_query_and_breaks_the_caption_between_parts(on_terminal):
-    result = result_of(query=["the [bank] burst"], layer=[8], shift=["mean"], context=["a bank"])
+    span = {"context": ["a bank"], "char_start": [2], "char_end": [6]}
+    result = result_of(keys=("query", "rank"), query=["the [bank] burst"], layer=[8], shift=["mean"], **span)
     assert plain(on_terminal(result, 30)).splitlines()[-2:] == ["query the [bank] burst", "layer 8 · shift mean"]
 
 
@@ -121,7 +131,7 @@ def test_a_narrow_terminal_cuts_no_number_and_loses_no_text(on_terminal):
 
 def test_users_text_stays_text(on_terminal):
     hostile = "[bold]x[/] :smile: \x1b[2J"
-    shown = on_terminal(Result(pa.table({hostile: [hostile], "model": [hostile]})))
+    shown = on_terminal(pa.table({hostile: [hostile], "model": [hostile]}))
     assert plain(shown).count(r"[bold]x[/] :smile: \x1b[2J") == 3
 
 
@@ -137,8 +147,15 @@ def test_a_detected_sentence_reads_without_colour_once_per_layer():
     assert as_text(result).splitlines()[-2:] == ["layer 1   [jeg liker]no [cake]en", "layer 12  [jeg liker]no [cake]en"]
 
 
-def test_detected_tokens_are_not_a_sentence():
-    assert "]no" not in as_text(result_of(context_id=[0, 1, 2], **SENTENCE))
+def test_the_names_of_columns_alone_make_no_sentence_span_or_star():
+    span = {"context": ["a bank"] * 3, "char_start": [2] * 3, "char_end": [6] * 3}
+    text = as_text(pa.table({"layer": [0, 1, 2], "p_at_1": [0.1, 0.3, 0.2], **SENTENCE, **span}))
+    assert not set(text) & set("[]★")
+    assert "char_start" in text
+
+
+def test_the_best_error_rate_is_the_lowest():
+    assert best_rows(result_of("aer", layer=[0, 1, 2], aer=[0.5, 0.2, 0.9])) == {1}
 
 
 def test_a_chart_goes_to_standard_output_without_escape_codes(capsys):

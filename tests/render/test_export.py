@@ -1,3 +1,4 @@
+import gc
 import re
 from datetime import date, datetime
 
@@ -28,6 +29,14 @@ VECTORS = WORDS.append_column("vector", pa.FixedSizeListArray.from_arrays(MATRIX
 def test_text_files(tmp_path, name, expected):
     export(WORDS, str(tmp_path / name))
     assert (tmp_path / name).read_bytes().decode() == expected
+
+
+def test_a_verb_may_bring_a_format_of_its_own(tmp_path):
+    writers = {".align": lambda table, path: path.write_text(str(table.num_rows))}
+    export(WORDS, str(tmp_path / "out.align"), writers)
+    assert (tmp_path / "out.align").read_text() == "2"
+    with pytest.raises(BertqlError, match="cannot tell a format"):
+        check_target("out.align")
 
 
 def test_parquet(tmp_path):
@@ -93,6 +102,7 @@ def test_a_disk_that_fills_up_leaves_the_old_file(tmp_path, suffix):
             export(table, str(path))
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    gc.collect()  # a file that was left open warns now
     assert [found.read_text() for found in tmp_path.iterdir()] == ["old"]
 
 

@@ -32,7 +32,7 @@ def test_every_kind_fits_and_is_plain_without_colour(kind, width, rows):
 
 
 def test_the_star_is_above_the_best_layer():
-    lines = render(chart_of(TABLE.slice(0, 3), ["accuracy"], "layer", [], None), 60, color=False).splitlines()
+    lines = render(Chart(TABLE.slice(0, 3), "line", "layer", ("accuracy",), star=True), 60, color=False).splitlines()
     ticks = next(line for line in lines if line.split() == ["0", "1", "2"])
     assert abs(lines[2].index("★") - ticks.index("1")) <= 1
 
@@ -47,3 +47,39 @@ def test_bars_are_in_proportion_and_panels_have_titles():
     text = render(Chart(table, "bar", "word", ("margin",)), 50, color=False)
     assert [len(bar) for bar in re.findall("█+", text)] == [40, 20, 10]
     assert re.findall("── (.*) ──", text) == ["layer 6", "layer 7"]
+
+
+BOUNDED = pa.table({"layer": [0, 1, 2], "v": [-1.0, 1.0, 3.0], "low": [-2.0, 0.5, 2.0], "high": [-0.5, 1.5, 4.0]})
+
+
+def test_a_line_has_its_title_band_and_zero_line():
+    lines = render(Chart(BOUNDED, "line", "layer", ("v",), title="Gain\x1b"), 60, color=False).splitlines()
+    assert lines[0] == "Gain\\x1b"
+    assert [line.split("┤")[0].strip() for line in lines if "┄" in line] == ["0"]
+    banded = [line.split("┤")[0].strip() for line in lines if "░" in line]
+    assert (banded[0], banded[-1]) == ("4", "-2")
+
+
+def test_a_single_layer_has_an_error_bar():
+    text = render(Chart(BOUNDED.slice(2), "line", "layer", ("v",)), 60, color=False)
+    assert "░" not in text
+    assert sum(" │ " in line[6:-2] for line in text.splitlines()) > 15
+
+
+def test_bars_have_error_bars_and_a_zero_line():
+    assert render(Chart(BOUNDED, "bar", "layer", ("v",)), 46, color=False).splitlines()[1:] == [
+        "0  -1.00 ├─────●──┤██┊",
+        "1   1.00             ███├──●──┤",
+        "2   3.00             ████████████├─────●─────┤",
+    ]
+
+
+def test_an_alignment_marks_its_links_above_whole_words(alignment):
+    assert render(alignment, 60, color=False).splitlines()[2:8] == [
+        "the █●█░░░",
+        "cat ░░░█●█",
+        "the ···░░░",
+        "    ka de",
+        "    tt  n",
+        "    en",
+    ]

@@ -1,21 +1,22 @@
 """Lines and scatters for the terminal, drawn by plotext."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import plotext
 from rich.cells import cell_len
 
+from bertql.render.figures.ansi import clipped
 from bertql.render.figures.factors import Floats
-from bertql.render.figures.grouping import Grouping, Panel, Series
-from bertql.render.figures.ink import clipped
 from bertql.render.figures.palette import COLORS
-from bertql.render.figures.wording import x_title, y_title
+from bertql.render.figures.series import Grouping, Panel, Series
+from bertql.render.figures.titles import x_title, y_title
 
-HIGHEST, LOWEST = "★", "▼"
+BAND, ERROR_BAR, ZERO_LINE = "░", "│", "┄"
 HEIGHT, PANEL_HEIGHT = 22, 16
 Y_TICKS = 7
-MIN_TICK_ROOM = 4
+MIN_TICK_WIDTH = 4
 SCATTER_ROUNDS = 16
 
 Symbols = dict[tuple[int, int], str]  # by colour and pattern
@@ -31,9 +32,11 @@ def canvas(grouping: Grouping, panel: Panel, symbols: Symbols, width: int, color
     figure.plot_size(width, height)
     on_axes = grouping.series if chart.kind == "line" else panel.series
     x_range = _padded(np.concatenate([series.x for series in on_axes]))
-    y_range = _padded(np.concatenate([series.y for series in on_axes]))
+    y_range = _padded(np.concatenate([y for series in on_axes for y in (series.y, series.low, series.high)]))
     if panel.ticks is not None:
         x_range = (-0.75, len(panel.ticks) - 0.25)  # plotext drops a name that would cross the frame
+    elif any(map(grouping.dodge, on_axes)):
+        x_range = (x_range[0] - 0.5, x_range[1] + 0.5)
     figure.ruler("x").lim(*x_range)
     figure.ruler("y").lim(*y_range)
     columns, rows = width - 2, height - 2
@@ -47,9 +50,14 @@ def canvas(grouping: Grouping, panel: Panel, symbols: Symbols, width: int, color
             figure.ruler("x").ticks(*_round_ticks(*x_range, most=width // 5, whole=grouping.has_integer_x))
         else:
             # plotext drops a name that touches its neighbour.
-            room = max(columns // (len(panel.ticks) + 1), MIN_TICK_ROOM)
-            names = [clipped(tick.strip() or "·", room) for tick in panel.ticks]
+            tick_width = max(columns // (len(panel.ticks) + 1), MIN_TICK_WIDTH)
+            names = [clipped(tick.strip() or "·", tick_width) for tick in panel.ticks]
             figure.ruler("x").ticks(list(range(len(names))), names)
+    panel = replace(panel, series=tuple(replace(line, x=line.x + grouping.dodge(line)) for line in panel.series))
+    if grouping.has_zero_line and y_range[0] < 0 < y_range[1]:
+        figure.draw(figure.signal(list(x_range), [0, 0], marker=ZERO_LINE).lines(True))
+    for series in panel.series:
+        _intervals(grouping, series, (x_range[1] - x_range[0]) / columns, (y_range[1] - y_range[0]) / rows)
     if chart.kind == "line":
         _lines(panel, symbols, columns)
     else:
@@ -57,6 +65,19 @@ def canvas(grouping: Grouping, panel: Panel, symbols: Symbols, width: int, color
         _words(panel, x_range, y_range, columns, rows)
     drawing = figure.build().string(colorless=not color)
     return [clipped(y_title(chart), width), *drawing.splitlines(), x_title(chart).center(width)]
+
+
+def _intervals(grouping: Grouping, series: Series, cell_width: float, cell_height: float) -> None:
+    def fill(x: Floats, low: Floats, high: Floats, symbol: str) -> None:
+        steps = math.ceil(np.abs(high - low).max() / cell_height) + 2
+        _plot(series, np.tile(x, steps), np.linspace(low, high, steps).ravel(), symbol)
+
+    for band in grouping.bands(series):
+        known = series.x[band]
+        x = np.linspace(known[0], known[-1], math.ceil(np.ptp(known) / cell_width) + 2)
+        fill(x, np.interp(x, known, series.low[band]), np.interp(x, known, series.high[band]), BAND)
+    if (alone := series.has_interval & ~grouping.in_band(series)).any():
+        fill(series.x[alone], series.low[alone], series.high[alone], ERROR_BAR)
 
 
 def _lines(panel: Panel, symbols: Symbols, columns: int) -> None:
@@ -68,9 +89,8 @@ def _lines(panel: Panel, symbols: Symbols, columns: int) -> None:
         stride = math.ceil(3 * len(line.x) / columns)  # symbols side by side would hide the line
         _plot(line, line.x[::stride], line.y[::stride], symbols[line.color, line.pattern])
     for line in panel.series:
-        for index, symbol in ((line.highest, HIGHEST), (line.lowest, LOWEST)):
-            if index is not None:
-                _plot(line, line.x[[index]], line.y[[index]], symbol)
+        for symbol, _, index in line.marks:
+            _plot(line, line.x[[index]], line.y[[index]], symbol)
 
 
 def _points(panel: Panel, symbols: Symbols) -> None:
@@ -82,7 +102,7 @@ def _points(panel: Panel, symbols: Symbols) -> None:
 
 
 def _words(panel: Panel, x_range: Range, y_range: Range, columns: int, rows: int) -> None:
-    """Write each word in free cells beside its point; a word without room is left out."""
+    """Write each word in free cells beside its point; a word without space is left out."""
     words = [
         (word, _cell(x, x_range, columns), _cell(y, y_range, rows))
         for series in panel.series

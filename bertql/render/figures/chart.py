@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -9,13 +10,13 @@ import pyarrow as pa
 
 from bertql.common.errors import BertqlError, Span, suggest
 from bertql.common.text import listed
+from bertql.render.schema import SWEEP_AXES, ResultSchema
 from bertql.render.targets import FIGURE_SUFFIXES, check_writable
-from bertql.render.values import is_numeric
+from bertql.render.values import is_numeric, rows_of
 
 Kind = Literal["line", "violin", "scatter", "heatmap", "bar"]
 
-SWEEP_COLUMNS = ("model", "layer", "shift", "metric")
-SCORE_COLUMNS = frozenset({"mrr", "accuracy", "itself", "original", "other", "spearman", "pearson"})
+SWEEP_COLUMNS = SWEEP_AXES
 ROWS_FOR_A_VIOLIN = 5
 
 
@@ -37,18 +38,26 @@ class Chart:
     # Heatmap: for x or the series column, the column that names its values within a panel, as words name positions.
     tick_labels: Mapping[str, str] = field(default_factory=dict)
     outlined: str | None = None  # heatmap: a boolean column that says which cells get an outline
-    square: bool = False  # heatmap: the rows and the columns list the same values, in the same order
+    square: bool = False  # heatmap: the rows and the columns list the same values, as in a confusion matrix
+
+    @cached_property
+    def schema(self) -> ResultSchema:
+        return ResultSchema.of(self.table)
 
     @property
-    def sweeps(self) -> tuple[str, ...]:
-        """The sweep columns that play no other part, and so make panels."""
-        free = set(self.table.column_names) - {self.x, *self.ys, *self.series}
-        return tuple(name for name in SWEEP_COLUMNS if name in free)
+    def panel_columns(self) -> tuple[str, ...]:
+        """The sweep axes that play no other part make panels too."""
+        taken = {self.x, *self.ys, *self.series, *self.panels}
+        return (*(name for name in self.schema.axes if name not in taken), *self.panels)
 
     @property
     def is_map(self) -> bool:
         """Whether this is a projection, whose coordinates mean nothing in themselves."""
-        return self.kind == "scatter" and (self.x, *self.ys) == ("x", "y")
+        return self.kind == "scatter" and (self.x, *self.ys) == self.schema.coordinates
+
+    def statement(self, table: str) -> str:
+        """The PLOT statement that draws these columns of another table, for hints."""
+        return f"PLOT {table} {', '.join(self.ys)} BY {', '.join((self.x, *self.series))} AS {self.kind}"
 
 
 def chart_of(table: pa.Table, ys: Sequence[str], x: str, series: Sequence[str], kind: Kind | None) -> Chart:
@@ -60,7 +69,8 @@ def chart_of(table: pa.Table, ys: Sequence[str], x: str, series: Sequence[str], 
     check(draft)
     kind = kind or _natural_kind(draft)
     labels = "word" if kind == "scatter" and table.column_names.count("word") == 1 else None
-    star = kind == "line" and x == "layer" and all(y in SCORE_COLUMNS or y.startswith("p_at_") for y in ys)
+    scores = {*draft.schema.higher_is_better, *draft.schema.lower_is_better}
+    star = kind == "line" and x == "layer" and scores.issuperset(ys)
     return Chart(table, kind, x, ys, series, labels, star)
 
 
@@ -76,7 +86,7 @@ def check(chart: Chart) -> None:
             "a heatmap takes one column of values, and two after BY",
             "Write PLOT table value BY column, row AS heatmap.",
         )
-    for name in (*chart.ys, chart.x, *chart.series, *chart.sweeps):
+    for name in (*chart.ys, chart.x, *chart.series, *chart.panel_columns):
         if table.column_names.count(name) > 1:
             raise BertqlError(f"the table has several columns named {name}", "Rename them with AS in SQL.")
         if chart.ys.count(name) > 1 or chart.series.count(name) > 1:
@@ -108,9 +118,9 @@ def _resolve(table: pa.Table, name: str) -> str:
 
 
 def _natural_kind(chart: Chart) -> Kind:
-    if (chart.x, *chart.ys) == ("x", "y"):
+    if (chart.x, *chart.ys) in (chart.schema.coordinates, ("x", "y")):
         return "scatter"
-    places = set(zip(*(chart.table[name].to_pylist() for name in (chart.x, *chart.series, *chart.sweeps)), strict=True))
+    places = set(rows_of(chart.table.select([chart.x, *chart.series, *chart.panel_columns])))
     if chart.table.num_rows >= ROWS_FOR_A_VIOLIN * len(places):
         return "violin"
     # A sweep that includes MEAN(1..4) has layers as text, and they are still a sequence.

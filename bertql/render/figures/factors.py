@@ -7,11 +7,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from bertql.render.figures.wording import column_title, pair_text, value_text
-from bertql.render.values import is_numeric
+from bertql.common.errors import BertqlError
+from bertql.render.figures.chart import Chart
+from bertql.render.figures.titles import column_title, pair_text, value_text
+from bertql.render.values import factorize, is_numeric
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
+
+MAX_PANELS = 36
+MAX_CATEGORIES = 120  # named places along an axis
+MAX_MAGNITUDE = 1e100  # choosing ticks and densities squares the values
 
 
 @dataclass(frozen=True)
@@ -31,51 +37,70 @@ class Factor:
 def numbers(column: pa.ChunkedArray) -> Floats:
     """The column as floats, with NaN for whatever has no place on an axis."""
     values = column.cast(pa.float64(), safe=False).to_numpy()
-    return np.where(np.isfinite(values), values, np.nan)
+    values = np.where(np.isfinite(values), values, np.nan)
+    if (np.abs(values) > MAX_MAGNITUDE).any():
+        raise BertqlError(
+            f"an axis cannot hold a value past {MAX_MAGNITUDE:g}", "Take its logarithm in SQL, and plot that."
+        )
+    return values
 
 
-def factor_of(table: pa.Table, name: str, sort_numbers: bool = False) -> Factor:
-    values = _values(table[name])
-    distinct = list(dict.fromkeys(values))
-    if sort_numbers and is_numeric(table[name].type):
-        distinct.sort(key=lambda value: (value is None, value))
-    return Factor(column_title(name), tuple(map(value_text, distinct)), _levels(values, distinct))
+def factor_of(column: pa.ChunkedArray, name: str) -> Factor:
+    """Numbers are sorted, and other values come in order of first appearance."""
+    codes, values = factorize(column)
+    levels = np.array(codes, np.intp)
+    if is_numeric(column.type):
+        order = sorted(range(len(values)), key=lambda code: (values[code] is None, values[code]))
+        levels, values = np.argsort(order)[levels], [values[code] for code in order]
+    return Factor(column_title(name), tuple(map(value_text, values)), levels)
 
 
-def series_factors(table: pa.Table, series: Sequence[str]) -> list[Factor]:
-    """One factor for each column, except that `a` and `b` together name a pair of sets."""
-    if not {"a", "b"} <= set(series):
-        return [factor_of(table, name) for name in series]
-    pairs = list(zip(_values(table["a"]), _values(table["b"]), strict=True))
-    distinct = list(dict.fromkeys(pairs))
-    within = frozenset(level for level, (a, b) in enumerate(distinct) if a == b)
-    paired = Factor("", tuple(pair_text(a, b) for a, b in distinct), _levels(pairs, distinct), within)
-    return [paired if name == "a" else factor_of(table, name) for name in series if name != "b"]
+def series_factors(table: pa.Table, series: Sequence[str], set_pair: Sequence[str]) -> list[Factor]:
+    """One factor for each column, except that two which name a pair of sets make one together."""
+    factors = {name: factor_of(table[name], name) for name in series}
+    if set_pair and set(set_pair) <= set(series):
+        first, second = factors[set_pair[0]], factors.pop(set_pair[1])
+        levels, combinations = _combinations([first, second])
+        pairs = [(first.names[a], second.names[b]) for a, b in combinations]
+        within = frozenset(level for level, (a, b) in enumerate(pairs) if a == b)
+        factors[set_pair[0]] = Factor("", tuple(pair_text(a, b) for a, b in pairs), levels, within)
+    return list(factors.values())
+
+
+def panel_factor(chart: Chart, table: pa.Table) -> Factor:
+    """The panel of each row of `table`, which holds some of the chart's rows."""
+    factors = {name: factor_of(table[name], name) for name in chart.panel_columns}
+    named = [factor for name, factor in factors.items() if factor.varies or name in chart.panels]
+    panels = crossed(named, table.num_rows, titled=True)
+    limit(chart, len(panels.names), MAX_PANELS, f"panels, one for each {panels.title}")
+    return panels
 
 
 def crossed(factors: Sequence[Factor], rows: int, titled: bool = False) -> Factor:
-    """The combinations that occur, in order of first appearance. `titled` names a level "layer 6", not "6"."""
+    """The combinations that occur. `titled` names a level "layer 6", not "6"."""
     if not factors:
         return Factor("", ("",), np.zeros(rows, dtype=np.intp))
     if len(factors) == 1 and not titled:
         return factors[0]
-    keys = list(zip(*(factor.levels.tolist() for factor in factors), strict=True))
-    distinct = list(dict.fromkeys(keys))
+    levels, combinations = _combinations(factors)
     names = tuple(
         ", ".join(
             f"{factor.title} {factor.names[level]}" if titled else factor.names[level]
-            for factor, level in zip(factors, key, strict=True)
+            for factor, level in zip(factors, combination, strict=True)
         )
-        for key in distinct
+        for combination in combinations
     )
-    return Factor(", ".join(factor.title for factor in factors if factor.title), names, _levels(keys, distinct))
+    return Factor(", ".join(factor.title for factor in factors if factor.title), names, levels)
 
 
-def _values(column: pa.ChunkedArray) -> list:
-    # NaN equals nothing, so every one would become a level of its own.
-    return [value if value == value else None for value in column.to_pylist()]
+def limit(chart: Chart, count: int, most: int, what: str, other_remedy: str = "") -> None:
+    if count > most:
+        hint = f"Draw fewer rows: {chart.statement('(FROM (…) WHERE …)')}. {other_remedy}".strip()
+        raise BertqlError(f"the plot needs {count:,} {what}, and the most is {most}", hint)
 
 
-def _levels(values: Sequence[object], distinct: Sequence[object]) -> Indices:
-    level = {value: index for index, value in enumerate(distinct)}
-    return np.array([level[value] for value in values], dtype=np.intp)
+def _combinations(factors: Sequence[Factor]) -> tuple[Indices, list[tuple[int, ...]]]:
+    """Each row's combination of levels, as an index into those that occur, in order of first appearance."""
+    distinct: dict[tuple[int, ...], int] = {}
+    keys = zip(*(factor.levels.tolist() for factor in factors), strict=True)
+    return np.array([distinct.setdefault(key, len(distinct)) for key in keys], np.intp), list(distinct)

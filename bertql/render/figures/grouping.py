@@ -1,88 +1,37 @@
-"""A chart's rows sorted into panels and styled series. Both back ends draw from this, so they agree."""
+"""A chart's rows sorted into panels and series."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from bertql.common.errors import BertqlError
 from bertql.common.text import listed
-from bertql.render.figures.chart import Chart, check, is_numeric
-from bertql.render.figures.factors import Factor, Floats, Indices, crossed, factor_of, numbers, series_factors
-from bertql.render.figures.palette import COLORS
-from bertql.render.figures.wording import column_title, value_text
+from bertql.render.figures.chart import Chart, check
+from bertql.render.figures.factors import (
+    MAX_CATEGORIES,
+    Factor,
+    Floats,
+    Indices,
+    crossed,
+    factor_of,
+    limit,
+    numbers,
+    panel_factor,
+    series_factors,
+)
+from bertql.render.figures.palette import COLORS, colors_for
+from bertql.render.figures.series import STAR, TROUGH, Grouping, Panel, Series
+from bertql.render.figures.titles import column_title, value_text
+from bertql.render.values import is_numeric, rows_of
 
-MAX_PANELS = 36
 MAX_COLORS = len(COLORS)
 MAX_LINE_STYLES = 8
 MAX_MARKERS = 16
 MAX_BARS = 120  # in one panel
-MAX_CATEGORIES = 120  # named places along an axis
 MAX_LABELLED_POINTS = 60  # a panel with more goes without labels
 
 DASHED = 1
-_NARROW = "Keep fewer with WHERE in SQL"
-
-
-@dataclass(frozen=True)
-class Series:
-    """The points of one panel that look alike. `color` and `pattern` are levels of the figure's two factors."""
-
-    name: str
-    color: int
-    pattern: int
-    x: Floats  # a number, or an index into the ticks
-    y: Floats  # NaN is a gap
-    labels: tuple[str, ...] = ()
-    highest: int | None = None  # the points to mark, as indices
-    lowest: int | None = None
-
-
-@dataclass(frozen=True)
-class Panel:
-    title: str
-    series: tuple[Series, ...]
-    ticks: tuple[str, ...] | None  # the names of x = 0, 1, ...; None when x is a number
-
-
-@dataclass(frozen=True)
-class Grouping:
-    """`colors` tells series apart (and is a heatmap's rows); `patterns` is line style or marker shape."""
-
-    chart: Chart
-    panels: tuple[Panel, ...]
-    colors: Factor
-    patterns: Factor
-
-    @property
-    def series(self) -> list[Series]:
-        return [series for panel in self.panels for series in panel.series]
-
-    @cached_property
-    def y_range(self) -> tuple[float, float]:
-        values = np.concatenate([series.y for series in self.series])
-        return float(np.nanmin(values)), float(np.nanmax(values))
-
-    @property
-    def has_integer_x(self) -> bool:
-        return all(np.array_equal(series.x, series.x.round()) for series in self.series)
-
-    def cells(self, panel: Panel) -> Floats:
-        """A heatmap panel as a matrix."""
-        cells = np.full((len(self.colors.names), len(panel.ticks or ())), np.nan)
-        for series in panel.series:
-            cells[series.color, series.x.astype(int)] = series.y
-        return cells
-
-    def samples(self, panel: Panel) -> list[tuple[int, Series, Floats]]:
-        """A violin panel's distributions, from left to right: the place, the series and its values there."""
-        samples = [
-            (place, series, series.y[(series.x == place) & ~np.isnan(series.y)])
-            for place in range(len(panel.ticks or ()))
-            for series in panel.series
-        ]
-        return [sample for sample in samples if sample[2].size]
 
 
 @dataclass(frozen=True)
@@ -90,8 +39,11 @@ class _Points:
     """The table in long form: a point for each row and y column, row by row."""
 
     table: pa.Table
+    rows: Indices  # in the chart's table
     x: Floats
     y: Floats
+    low: Floats
+    high: Floats
     columns: tuple[str, ...]
     ticks: tuple[str, ...] | None
 
@@ -100,9 +52,7 @@ def group(chart: Chart) -> Grouping:
     check(chart)
     points = _points(chart)
     colors, patterns = _styles(chart, points)
-    sweeps = [factor_of(points.table, name) for name in chart.sweeps]
-    panels = crossed([sweep for sweep in sweeps if sweep.varies], len(points.y), titled=True)
-    _limit(len(panels.names), MAX_PANELS, f"panels, one for each {panels.title}", f"{_NARROW}, or sweep over fewer.")
+    panels = panel_factor(chart, points.table)
     drawn = (
         _panel(chart, points, title, np.flatnonzero(panels.levels == level), colors, patterns)
         for level, title in enumerate(panels.names)
@@ -111,94 +61,115 @@ def group(chart: Chart) -> Grouping:
 
 
 def _points(chart: Chart) -> _Points:
-    used = dict.fromkeys((chart.x, *chart.ys, *chart.series, *chart.sweeps, *filter(None, [chart.labels])))
-    table = chart.table.select(list(used))
+    table = chart.table
     is_continuous = chart.kind in ("line", "scatter") and is_numeric(table[chart.x].type)
-    if is_continuous:
-        table = table.filter(~np.isnan(numbers(table[chart.x])))
+    rows = np.flatnonzero(~np.isnan(numbers(table[chart.x]))) if is_continuous else np.arange(table.num_rows)
     # A column without any value, such as `original` for real contexts, would only crowd the legend.
-    values = {y: column for y in chart.ys if not np.isnan(column := numbers(table[y])).all()}
-    if not values:
+    ys = tuple(y for y in chart.ys if not np.isnan(numbers(table[y])[rows]).all())
+    if not ys:
         raise BertqlError(
             f"there is nothing to plot: no row has both {chart.x} and {listed(chart.ys, 'or')}",
             "Look for NULL or NaN in the table.",
         )
-    y = np.column_stack(list(values.values())).ravel()
-    table = table.take(np.arange(table.num_rows).repeat(len(values)))
+    y, low, high = np.stack([_with_interval(chart, y)[:, rows] for y in ys], axis=-1).reshape(3, -1)
+    rows = rows.repeat(len(ys))
+    table = table.select(list(dict.fromkeys((chart.x, *chart.series, *chart.panel_columns)))).take(rows)
     if is_continuous:
-        return _Points(table, numbers(table[chart.x]), y, tuple(values), None)
-    places = factor_of(table, chart.x, sort_numbers=True)
+        return _Points(table, rows, numbers(table[chart.x]), y, low, high, ys, None)
+    places = factor_of(table[chart.x], chart.x)
     if chart.kind != "bar":
-        _limit(len(places.names), MAX_CATEGORIES, f"values of {chart.x}", f"{_NARROW}, or put them in bins.")
-    return _Points(table, places.levels.astype(float), y, tuple(values), places.names)
+        limit(chart, len(places.names), MAX_CATEGORIES, f"values of {chart.x}", "Or put them in bins with SQL.")
+    return _Points(table, rows, places.levels.astype(float), y, low, high, ys, places.names)
+
+
+def _with_interval(chart: Chart, y: str) -> Floats:
+    """Three rows: the values of y and the ends of their intervals."""
+    table, headline = chart.table, chart.schema.headline
+    values = numbers(table[y])
+    is_bounded = y == headline or (headline is None and len(chart.ys) == 1)
+    for ends in [(f"{y}_low", f"{y}_high"), *[("low", "high")] * is_bounded]:
+        are_free = all(table.column_names.count(end) == 1 and end not in (chart.x, *chart.ys) for end in ends)
+        if chart.kind == "violin" or not are_free or not all(is_numeric(table[end].type) for end in ends):
+            continue
+        low, high = (numbers(table[end]) for end in ends)
+        known = ~np.isnan(values + low + high)
+        # After SQL, which keeps no headline, `low` and `high` may well bound another column than the one drawn.
+        if y == headline or "low" not in ends or 2 * ((low <= values) & (values <= high)).sum() >= known.sum():
+            return np.stack([values, np.where(known, low, np.nan), np.where(known, high, np.nan)])
+    return np.stack([values, *np.full((2, len(values)), np.nan)])
 
 
 def _styles(chart: Chart, points: _Points) -> tuple[Factor, Factor]:
     count = len(points.y)
-    factors = series_factors(points.table, chart.series)
-    # A heatmap's only row still needs its name.
-    factors = [factor for factor in factors if factor.varies] or (factors[:1] if chart.kind == "heatmap" else [])
+    factors = series_factors(points.table, chart.series, chart.schema.set_pair)
+    varying = [factor for factor in factors if factor.varies]
     if len(chart.ys) > 1:
-        factors.insert(0, Factor("", tuple(map(column_title, points.columns)), np.arange(count) % len(points.columns)))
+        varying.insert(0, Factor("", tuple(map(column_title, points.columns)), np.arange(count) % len(points.columns)))
+    factors = varying or factors[:1]  # a series that is alone has the colour that it has among others
     split = 1 if chart.kind in ("line", "scatter") else len(factors)
     colors, patterns = crossed(factors[:split], count), crossed(factors[split:], count)
-    if chart.kind == "heatmap":
-        _limit(len(colors.names), MAX_CATEGORIES, "rows", f"{_NARROW}.")
-        return colors, patterns
-    remedy = f"{_NARROW}, or draw them AS heatmap."
-    _limit(len(colors.names), MAX_COLORS, "colours, one for each series", remedy)
+    remedy = "Or draw them AS heatmap." if chart.kind == "line" and len(chart.ys) == 1 else ""
+    limit(chart, len(colors.names), MAX_COLORS, "colours, one for each series", remedy)
     most, cue = (MAX_LINE_STYLES, "line styles") if chart.kind == "line" else (MAX_MARKERS, "marker shapes")
-    _limit(len(patterns.names), most, f"{cue}, one for each {patterns.title or 'pair'}", remedy)
+    limit(chart, len(patterns.names), most, f"{cue}, one for each {patterns.title or 'pair'}", remedy)
     return colors, patterns
 
 
-def _panel(chart: Chart, points: _Points, title: str, rows: Indices, colors: Factor, patterns: Factor) -> Panel:
+def _panel(chart: Chart, points: _Points, title: str, members: Indices, colors: Factor, patterns: Factor) -> Panel:
     x, ticks = points.x, points.ticks
     if chart.kind == "bar" and ticks is not None:
-        _limit(len(rows), MAX_BARS, "bars in a panel", f"{_NARROW} or with LIMIT, or draw them AS violin.")
+        limit(chart, len(members), MAX_BARS, "bars in a panel", "LIMIT does it too.")
         # Every row gets its own place, since a sentence may repeat a word.
-        ticks = tuple(ticks[int(place)] for place in x[rows])
+        ticks = tuple(ticks[int(place)] for place in x[members])
         x = x.copy()
-        x[rows] = np.arange(len(rows))
-    label_column = chart.labels if chart.kind == "scatter" and len(rows) <= MAX_LABELLED_POINTS else None
-    styles = colors.levels[rows] * len(patterns.names) + patterns.levels[rows]
-    found = []
+        x[members] = np.arange(len(members))
+    is_labelled = chart.labels and chart.kind == "scatter" and len(members) <= MAX_LABELLED_POINTS
+    is_named = colors.varies or len(chart.ys) > 1
+    palette = colors_for(colors.names)
+    pattern_ranks = np.argsort(np.argsort(colors_for(patterns.names)))  # so that these ignore the rows' order too
+    styles = colors.levels[members] * len(patterns.names) + patterns.levels[members]
+    all_series = []
     for style in np.unique(styles).tolist():
-        color, pattern = divmod(style, len(patterns.names))
-        own = rows[styles == style]
-        name = ", ".join(filter(None, (colors.names[color], patterns.names[pattern])))
-        if chart.kind in ("line", "heatmap"):
+        level, pattern_level = divmod(style, len(patterns.names))
+        own = members[styles == style]
+        if chart.kind == "line":
             own = own[np.argsort(x[own], kind="stable")]
             _refuse_repeats(chart, points, own)
-        labels = tuple(map(value_text, points.table[label_column].take(own).to_pylist())) if label_column else ()
-        series = Series(name, color, pattern, x[own], points.y[own], labels)
-        if chart.kind == "line":
-            series = _marked(series, chart.star, column=points.columns[own[0] % len(points.columns)])
-            if color in colors.within and not patterns.varies:
-                series = replace(series, pattern=DASHED)
-        found.append(series)
-    return Panel(title, tuple(found), ticks)
+        is_dashed = chart.kind == "line" and level in colors.within and colors.varies and not patterns.varies
+        labels = rows_of(chart.table.select([chart.labels]).take(points.rows[own])) if is_labelled else ()
+        series = Series(
+            name=", ".join(filter(None, (colors.names[level] if is_named else "", patterns.names[pattern_level]))),
+            level=level,
+            pattern_level=pattern_level,
+            color=palette[level],
+            pattern=DASHED if is_dashed else int(pattern_ranks[pattern_level]),
+            rows=points.rows[own],
+            x=x[own],
+            y=points.y[own],
+            low=points.low[own],
+            high=points.high[own],
+            labels=tuple(value_text(label) for (label,) in labels),
+            marks=_marks(chart, points.columns[own[0] % len(points.columns)], points.y[own]),
+        )
+        all_series.append(series)
+    return Panel(title, tuple(all_series), ticks)
 
 
-def _marked(line: Series, star: bool, column: str) -> Series:
-    if np.isnan(line.y).all():
-        return line
-    highest, lowest = int(np.nanargmax(line.y)), int(np.nanargmin(line.y))
-    # The layer where a token is least like its own word is as telling as the best one.
-    has_trough = column == "itself" and lowest != highest
-    return replace(line, highest=highest if star else None, lowest=lowest if has_trough else None)
+def _marks(chart: Chart, column: str, y: Floats) -> tuple[tuple[str, str, int], ...]:
+    if chart.kind != "line" or np.isfinite(y).sum() < 2:
+        return ()
+    highest, lowest = int(np.nanargmax(y)), int(np.nanargmin(y))
+    are_errors = {name in chart.schema.lower_is_better for name in chart.ys}
+    meaning = "best" if len(are_errors) > 1 else "lowest" if all(are_errors) else "highest"
+    star = (STAR, meaning, lowest if column in chart.schema.lower_is_better else highest)
+    return (star,) * chart.star + ((TROUGH, "lowest", lowest),) * (column in chart.mark_lowest and lowest != highest)
 
 
-def _refuse_repeats(chart: Chart, points: _Points, ordered_rows: Indices) -> None:
-    repeats = ordered_rows[1:][np.diff(points.x[ordered_rows]) == 0]
+def _refuse_repeats(chart: Chart, points: _Points, ordered: Indices) -> None:
+    repeats = ordered[1:][np.diff(points.x[ordered]) == 0]
     if repeats.size:
         place = value_text(points.table[chart.x][int(repeats[0])].as_py())
         raise BertqlError(
-            f"a {chart.kind} has several rows for {chart.x} {place}",
+            f"a line has several rows for {chart.x} {place}",
             "Add a series after BY that tells them apart, aggregate in SQL, or use AS violin or AS scatter.",
         )
-
-
-def _limit(count: int, most: int, what: str, remedy: str) -> None:
-    if count > most:
-        raise BertqlError(f"the plot needs {count:,} {what}, and the most is {most}", remedy)

@@ -5,11 +5,14 @@ import string
 from rich.cells import cell_len
 
 from bertql.common.errors import BertqlError
+from bertql.common.text import printable
 from bertql.render.figures import text_rows
-from bertql.render.figures.canvas import HIGHEST, LOWEST, Symbols, canvas
+from bertql.render.figures.ansi import USE_A_FILE, Painter, clipped
+from bertql.render.figures.canvas import Symbols, canvas
 from bertql.render.figures.chart import Chart
-from bertql.render.figures.grouping import Grouping, group
-from bertql.render.figures.ink import USE_A_FILE, Ink, clipped
+from bertql.render.figures.grouping import group
+from bertql.render.figures.heatmaps import heatmap_of
+from bertql.render.figures.series import Grouping
 
 MIN_WIDTH = 40
 MAX_WIDTH = 120
@@ -18,20 +21,21 @@ SYMBOLS = "●○■□◆◇▲△×+" + string.ascii_uppercase + string.ascii_
 
 
 def render(chart: Chart, width: int, color: bool) -> str:
-    grouping = group(chart)
     width = min(max(width, MIN_WIDTH), MAX_WIDTH)
-    ink = Ink(color)
-    if chart.kind in ("line", "scatter"):
-        symbols = _symbols(grouping)
-        drawings = [canvas(grouping, panel, symbols, width, color) for panel in grouping.panels]
-        drawings[-1] += _legend(grouping, symbols, width, ink)
+    painter = Painter(color)
+    if chart.kind == "heatmap":
+        heatmap = heatmap_of(chart)
+        drawings = [(matrix.title, text_rows.shaded_rows(heatmap, matrix, width, painter)) for matrix in heatmap.panels]
+    elif chart.kind in ("line", "scatter"):
+        symbols = _symbols(grouping := group(chart))
+        drawings = [(panel.title, canvas(grouping, panel, symbols, width, color)) for panel in grouping.panels]
+        drawings[-1][1].extend(_legend(grouping, symbols, width, painter))
     else:
-        rows = {"bar": text_rows.bars, "violin": text_rows.boxes, "heatmap": text_rows.heatmap}[chart.kind]
-        drawings = [rows(grouping, panel, width, ink) for panel in grouping.panels]
-    blocks = (
-        [clipped(f"── {panel.title} ──", width), *lines] if panel.title else lines
-        for panel, lines in zip(grouping.panels, drawings, strict=True)
-    )
+        grouping, rows = group(chart), text_rows.bars if chart.kind == "bar" else text_rows.boxes
+        drawings = [(panel.title, rows(grouping, panel, width, painter)) for panel in grouping.panels]
+    blocks = [[clipped(f"── {title} ──", width), *lines] if title else lines for title, lines in drawings]
+    if chart.title:
+        blocks.insert(0, [clipped(printable(chart.title), width)])
     return "\n\n".join("\n".join(line.rstrip() for line in block) for block in blocks)
 
 
@@ -42,13 +46,10 @@ def _symbols(grouping: Grouping) -> Symbols:
     return dict(zip(styles, SYMBOLS, strict=False))
 
 
-def _legend(grouping: Grouping, symbols: Symbols, width: int, ink: Ink) -> list[str]:
-    names = {(series.color, series.pattern): series.name for series in grouping.series}
-    entries = [(ink.series(symbol, style[0]), names[style]) for style, symbol in symbols.items() if names[style]]
-    if any(line.highest is not None for line in grouping.series):
-        entries.append((HIGHEST, "highest"))
-    if any(line.lowest is not None for line in grouping.series):
-        entries.append((LOWEST, "lowest"))
+def _legend(grouping: Grouping, symbols: Symbols, width: int, painter: Painter) -> list[str]:
+    ordered = sorted(grouping.series, key=lambda series: (series.level, series.pattern_level))
+    names = {(series.color, series.pattern): series.name for series in ordered if series.name}
+    entries = [(painter.series(symbols[style], style[0]), name) for style, name in names.items()] + grouping.marks
     lines: list[str] = []
     used = width
     for symbol, name in entries:

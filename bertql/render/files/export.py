@@ -2,7 +2,7 @@
 
 import string
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -24,22 +24,25 @@ if TYPE_CHECKING:
 _SEPARATORS = frozenset(string.whitespace)  # ASCII only: a word may hold a non-breaking space
 _ROWS_AT_ONCE = 512
 
+Writers = Mapping[str, Callable[[pa.Table, Path], None]]  # by suffix
 
-def check_target(path: str) -> None:
-    """Refuse, before the query runs, a path that could not be written after it."""
+
+def check_target(path: str, writers: Writers | None = None) -> None:
+    """Refuse, before the query runs, a path that could not be written after it. `writers` are a verb's own formats."""
+    known = {**_WRITERS, **(writers or {})}
     check_writable(path, "result.csv")
     suffix = Path(path).suffix.lower()
     if suffix in FIGURE_SUFFIXES:
         raise BertqlError(f'"{path}" is a figure, and INTO writes tables', f'For the figure, write PLOT "{path}".')
-    if suffix not in _WRITERS:
-        raise BertqlError(f'cannot tell a format from the name "{path}"', f"End it with {listed(_WRITERS, 'or')}.")
+    if suffix not in known:
+        raise BertqlError(f'cannot tell a format from the name "{path}"', f"End it with {listed(known, 'or')}.")
 
 
-def export(table: pa.Table, path: str) -> None:
-    check_target(path)
+def export(table: pa.Table, path: str, writers: Writers | None = None) -> None:
+    check_target(path, writers)
     renamed = table.rename_columns(distinct_names(table.column_names)).replace_schema_metadata(table.schema.metadata)
     with writing(path) as draft:
-        _WRITERS[Path(path).suffix.lower()](renamed, draft)
+        {**_WRITERS, **(writers or {})}[Path(path).suffix.lower()](renamed, draft)
 
 
 def _write_text(format_name: str, table: pa.Table, path: Path) -> None:
@@ -127,7 +130,7 @@ def _column(table: pa.Table, name: str, suffix: str) -> pa.Table:
     return table.select([name])
 
 
-_WRITERS: dict[str, Callable[[pa.Table, Path], None]] = {
+_WRITERS: Writers = {
     ".csv": partial(_write_text, "csv"),
     ".tsv": partial(_write_text, "tsv"),
     ".json": partial(_write_text, "json"),

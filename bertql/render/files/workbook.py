@@ -1,9 +1,11 @@
 """A table as an Excel workbook. Text stays text, and what Excel would cut is refused."""
 
 import math
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
@@ -25,11 +27,18 @@ def write_workbook(table: pa.Table, path: Path) -> None:
     for count, limit, what in ((table.num_rows, MAX_ROWS, "rows"), (table.num_columns, MAX_COLUMNS, "columns")):
         if count > limit:
             raise BertqlError(f"the result has {count:,} {what}, and Excel holds {limit:,}", _USE_ANOTHER_FORMAT)
-    try:
-        with Workbook(path, {"constant_memory": True, "use_zip64": True}) as workbook:
+    # After a failure, XlsxWriter leaves its temporary files behind, open, and with the user's text in them.
+    with TemporaryDirectory() as folder:
+        workbook = Workbook(path, {"constant_memory": True, "use_zip64": True, "tmpdir": folder})
+        try:
             _fill(workbook, table)
-    except FileCreateError as error:
-        raise error.args[0] from error  # the OSError that it wraps
+            workbook.close()
+        except FileCreateError as error:
+            raise error.args[0] from error  # the OSError that it wraps
+        finally:
+            for stream in (stream for sheet in workbook.worksheets() for stream in (sheet.fh, sheet.row_data_fh)):
+                with suppress(OSError):
+                    stream.close()
 
 
 def _fill(workbook: Workbook, table: pa.Table) -> None:

@@ -21,9 +21,9 @@ def cell(value: Any) -> Text:
 def around_span(context: str, start: int, end: int, width: int) -> Text:
     """The context cut to `width`. Its span is in brackets, as in a query, so that it also shows without colour."""
     before, span, after = printable(context[:start]), f"[{printable(context[start:end])}]", printable(context[end:])
-    room = max(width - cell_len(span), 2)
-    before = _first_words(before[::-1], max(room // 2, room - cell_len(after)))[::-1]
-    return Text.assemble(before, (span, SPAN_STYLE), _first_words(after, room - cell_len(before)))
+    free = max(width - cell_len(span), 2)
+    before = _first_words(before[::-1], max(free // 2, free - cell_len(after)))[::-1]
+    return Text.assemble(before, (span, SPAN_STYLE), _first_words(after, free - cell_len(before)))
 
 
 def _first_words(text: str, width: int) -> str:

@@ -11,32 +11,31 @@ from rich.text import Text
 from bertql.common.progress import said_in_this_cell
 from bertql.common.text import printable
 from bertql.render.tables.cells import SPAN_STYLE
-from bertql.render.tables.layout import MAX_CELL_WIDTH, Column, sheet_of
-from bertql.render.tables.sentence import is_labelled_sentence, labelled_sentences
+from bertql.render.tables.layout import MAX_CELL_WIDTH, Column, excerpt_of
+from bertql.render.tables.sentence import labelled_sentences
 
 # Jupyter would typeset whatever stands between two dollar signs.
 _NO_MATHS = "tex2jax_ignore mathjax_ignore"
 
 
 def as_html(table: pa.Table, notes: Sequence[str]) -> str:
-    sheet, console = sheet_of(table, None), Console()
+    excerpt, console = excerpt_of(table, None), Console()
 
     def row(tag: str, texts: list[Text], is_best: bool = False) -> str:
-        cells = (_cell(tag, text, column, console) for text, column in zip(texts, sheet.columns, strict=True))
+        cells = (_cell(tag, text, column, console) for text, column in zip(texts, excerpt.columns, strict=True))
         return ('<tr style="font-weight: bold">' if is_best else "<tr>") + "".join(cells) + "</tr>\n"
 
-    head = row("th", [column.title for column in sheet.columns])
+    head = row("th", [column.title for column in excerpt.columns])
     body = "".join(
-        row("td", [column.cells[number] for column in sheet.columns], is_best)
-        for number, is_best in enumerate(sheet.starred)
+        row("td", [column.cells[number] for column in excerpt.columns], is_best)
+        for number, is_best in enumerate(excerpt.starred)
     )
-    captions = [" · ".join(sheet.caption)] if sheet.caption else []
-    if sheet.cut_to:
-        captions.append(f'{sheet.cut_to} of {len(table):,} rows. For all, use .df() or add INTO "file.csv".')
+    captions = [" · ".join(excerpt.caption)] if excerpt.caption else []
+    if excerpt.cut_to:
+        captions.append(f'{excerpt.cut_to} of {len(table):,} rows. For all, use .df() or add INTO "file.csv".')
     captions += [printable(note) for note in notes if note not in said_in_this_cell()]
     lines = [Text(caption, "dim") for caption in captions]
-    if is_labelled_sentence(table):
-        lines += labelled_sentences(table, color=True)
+    lines += labelled_sentences(table, color=True)
     return (
         f'<div class="{_NO_MATHS}" style="overflow-x: auto">\n'
         f"<table>\n<thead>{head}</thead>\n<tbody>{body}</tbody>\n</table>\n"

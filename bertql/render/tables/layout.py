@@ -13,10 +13,9 @@ from rich.table import Table
 from rich.text import Text
 
 from bertql.common.text import printable
-from bertql.render.figures.chart import SWEEP_COLUMNS, is_numeric
 from bertql.render.schema import ResultSchema
 from bertql.render.tables.cells import around_span, cell
-from bertql.render.values import rows_of
+from bertql.render.values import is_numeric, rows_of
 
 MAX_ROWS = 60
 MAX_CELL_WIDTH = 600  # in a terminal or a notebook, where a whole document would scroll the table away
@@ -25,7 +24,6 @@ WIDEST_CONTEXT = 120
 GAP = 2
 STAR = "★"
 BEST_STYLE = "bold"
-_SPAN_COLUMNS = ("context", "char_start", "char_end")
 
 Row = tuple[Any, ...]
 
@@ -46,7 +44,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Excerpt:
     """What shows of a result, in a terminal or in a notebook."""
 
     columns: list[Column]
@@ -57,34 +55,39 @@ class Sheet:
 
 def lay_out(table: pa.Table, width: int | None) -> Iterator[Table | Text]:
     """The table and its captions. Without a width, no cell is wrapped."""
-    sheet = sheet_of(table, width)
-    for index, block in enumerate(_blocks(sheet.columns, width)):
+    excerpt = excerpt_of(table, width)
+    for index, block in enumerate(_blocks(excerpt.columns, width)):
         if index:
             yield Text()
-        yield _table(block, sheet.starred, width)
-    yield from (Text(line, "dim") for line in _caption_lines(sheet.caption, width))
-    if sheet.cut_to:
-        yield Text(f'{sheet.cut_to} of {len(table):,} rows. For all, add INTO "file.csv" or use the csv format.', "dim")
+        yield _table(block, excerpt.starred, width)
+    yield from (Text(line, "dim") for line in _caption_lines(excerpt.caption, width))
+    if excerpt.cut_to:
+        yield Text(
+            f'{excerpt.cut_to} of {len(table):,} rows. For all, add INTO "file.csv" or use the csv format.', "dim"
+        )
 
 
-def sheet_of(table: pa.Table, width: int | None) -> Sheet:
-    constants, best, headline = _constants(table), best_rows(table), ResultSchema.of(table).headline
+def excerpt_of(table: pa.Table, width: int | None) -> Excerpt:
+    schema = ResultSchema.of(table)
+    constants, best = _constants(table, schema), best_rows(table)
     table = table.drop_columns(list(constants))
     numbers = _shown_rows(len(table), best)
     rows = [None if number is None else next(rows_of(table.slice(number, 1))) for number in numbers]
     starred = [number in best for number in numbers]
     shown = sum(number is not None for number in numbers)
     caption = [f"{name} {cell(value)}" for name, value in constants.items()]
-    caption += [f"{STAR} best layer by {headline}"] if best else []
+    caption += [f"{STAR} best layer by {schema.headline}"] if best else []
     caption += [] if numbers else ["no rows"]
-    return Sheet(_columns(table.schema, rows, starred, width), starred, caption, shown if shown < len(table) else None)
+    columns = _columns(table.schema, schema.occurrence, rows, starred, width)
+    return Excerpt(columns, starred, caption, shown if shown < len(table) else None)
 
 
 def best_rows(table: pa.Table) -> set[int]:
-    """The first row with the highest score, among each group of rows that differ in their layer only."""
+    """The first row with the best score, among each group of rows that differ in their layer only."""
     schema = ResultSchema.of(table)
-    if schema.headline not in schema.higher_is_better or "layer" not in schema.axes:
+    if schema.headline not in (*schema.higher_is_better, *schema.lower_is_better) or "layer" not in schema.axes:
         return set()
+    best = min if schema.headline in schema.lower_is_better else max
     keys = [name for name in (*schema.axes, *schema.keys) if name != "layer"]
     rivals: dict[Row, dict[int, float]] = {}
     layers: dict[Row, set[Any]] = {}
@@ -93,7 +96,7 @@ def best_rows(table: pa.Table) -> set[int]:
         layers.setdefault(key, set()).add(layer)
         if score is not None and not math.isnan(score):
             rivals.setdefault(key, {})[number] = score
-    return {max(scores, key=scores.__getitem__) for key, scores in rivals.items() if len(layers[key]) > 1}
+    return {best(scores, key=scores.__getitem__) for key, scores in rivals.items() if len(layers[key]) > 1}
 
 
 def _caption_lines(parts: list[str], width: int | None) -> list[str]:
@@ -107,12 +110,13 @@ def _caption_lines(parts: list[str], width: int | None) -> list[str]:
     return lines
 
 
-def _constants(table: pa.Table) -> dict[str, Any]:
-    """The sweep columns that hold one value. So does the one query of a search for tokens, whose contexts need room."""
+def _constants(table: pa.Table, schema: ResultSchema) -> dict[str, Any]:
+    """The sweep axes that hold one value. Contexts need the width, so beside them a first key such as the query too."""
     names = table.column_names
+    subject = [key for key in schema.keys[:1] if names.count(key) == 1 and not is_numeric(table[key].type)]
     constants = {
         name: table[name][0].as_py()
-        for name in (("query", *SWEEP_COLUMNS) if "context" in names else SWEEP_COLUMNS)
+        for name in ((*subject, *schema.axes) if schema.occurrence else schema.axes)
         if names.count(name) == 1 and not pa.types.is_nested(table[name].type) and len(pc.unique(table[name])) == 1
     }
     return constants if len(constants) < len(names) else {}
@@ -129,15 +133,19 @@ def _shown_rows(count: int, best: set[int]) -> list[int | None]:
     return numbers
 
 
-def _columns(schema: pa.Schema, rows: Sequence[Row | None], starred: list[bool], width: int | None) -> list[Column]:
+def _columns(
+    schema: pa.Schema, occurrence: Sequence[str], rows: Sequence[Row | None], starred: list[bool], width: int | None
+) -> list[Column]:
     names = schema.names
-    has_spans = all(names.count(name) == 1 for name in _SPAN_COLUMNS) and all(
-        pa.types.is_integer(schema.field(name).type) for name in _SPAN_COLUMNS[1:]
+    has_spans = (
+        bool(occurrence)
+        and all(names.count(name) == 1 for name in occurrence)
+        and all(pa.types.is_integer(schema.field(name).type) for name in occurrence[1:])
     )
     columns: list[Column] = []
     context = None
     for index, field in enumerate(schema):
-        if has_spans and field.name in _SPAN_COLUMNS[1:]:
+        if has_spans and field.name in occurrence[1:]:
             continue
         cells = [Text("⋮", "dim") if row is None else cell(row[index]) for row in rows]
         if field.name == "layer" and any(starred):
@@ -145,14 +153,14 @@ def _columns(schema: pa.Schema, rows: Sequence[Row | None], starred: list[bool],
                 Text.assemble((f"{STAR} " * star, "yellow"), text) for text, star in zip(cells, starred, strict=True)
             ]
         columns.append(Column(Text(printable(field.name)), cells, is_numeric(field.type) or field.name == "layer"))
-        if has_spans and field.name == "context":
+        if has_spans and field.name == occurrence[0]:
             context = columns[-1]
     if context:
-        room = WIDEST_CONTEXT if width is None else width - sum(c.width + GAP for c in columns if c is not context)
+        free = WIDEST_CONTEXT if width is None else width - sum(c.width + GAP for c in columns if c is not context)
         for number, row in enumerate(rows):
-            text, start, end = (row and row[names.index(name)] for name in _SPAN_COLUMNS)
+            text, start, end = (row and row[names.index(name)] for name in occurrence)
             if isinstance(text, str) and isinstance(start, int) and isinstance(end, int):
-                context.cells[number] = around_span(text, start, end, min(max(room, NARROWEST_TEXT), WIDEST_CONTEXT))
+                context.cells[number] = around_span(text, start, end, min(max(free, NARROWEST_TEXT), WIDEST_CONTEXT))
     if width is not None:
         for text in (text for column in columns for text in column.cells):
             text.truncate(MAX_CELL_WIDTH, overflow="ellipsis")

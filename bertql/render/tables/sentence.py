@@ -1,52 +1,50 @@
-"""The result of DETECT "text" as a sentence, each word in its label's colour."""
+"""A result whose rows are the labelled words of one text, as that text with each word in its label's colour."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import Any
 
 import pyarrow as pa
 from rich.text import Text
 
 from bertql.common.text import printable
-from bertql.render.figures.chart import SWEEP_COLUMNS
-from bertql.render.figures.palette import COLORS
+from bertql.render.figures.palette import COLORS, colors_for, hex_color
+from bertql.render.schema import ResultSchema
+from bertql.render.values import rows_of
 
 MAX_ROWS = 5000
 _CLOSING_PUNCTUATION = frozenset(".,;:!?)…")
 
-
-def is_labelled_sentence(table: pa.Table) -> bool:
-    names = set(table.column_names)
-    is_detection = {"position", "word", "label", "margin"} <= names and not names & {"predicted", "context_id"}
-    return is_detection and 0 < len(table) <= MAX_ROWS
+LabelledWords = Sequence[tuple[str, str]]
 
 
 def labelled_sentences(table: pa.Table, color: bool) -> Iterator[Text]:
-    """One line for each model and layer. Without colour, each run of words is followed by its label."""
-    rows = table.to_pylist()
-    sweeps = [name for name in SWEEP_COLUMNS if len({str(row.get(name)) for row in rows}) > 1]
-    labels = sorted({str(row["label"]) for row in rows})
-    styles = {label: "rgb({},{},{})".format(*COLORS[index % len(COLORS)]) for index, label in enumerate(labels)}
-    sentences: dict[str, list[dict[str, Any]]] = {}
+    """One line for each model and layer, if the result is of this kind. Without colour, labels follow their words."""
+    schema = ResultSchema.of(table)
+    names = [*schema.labelled_text, *schema.axes]
+    if not (schema.labelled_text and 0 < len(table) <= MAX_ROWS) or max(map(table.column_names.count, names)) > 1:
+        return
+    rows = [[printable(str(value)) for value in row] for row in rows_of(table.select(names))]
+    swept = [index for index in range(2, len(names)) if len({row[index] for row in rows}) > 1]
+    labels = sorted({row[1] for row in rows})
+    styles = {label: hex_color(COLORS[index]) for label, index in zip(labels, colors_for(labels), strict=True)}
+    sentences: dict[str, list[tuple[str, str]]] = {}
     for row in rows:
-        sentences.setdefault("".join(f"{name} {row[name]}  " for name in sweeps), []).append(row)
+        sentences.setdefault("".join(f"{names[index]} {row[index]}  " for index in swept), []).append((row[0], row[1]))
     title_width = max(map(len, sentences))
     for title, words in sentences.items():
-        sentence = _coloured(words, styles) if color else _tagged(words)
-        yield Text.assemble((printable(title.ljust(title_width)), "dim"), sentence)
+        yield Text.assemble((title.ljust(title_width), "dim"), _coloured(words, styles) if color else _tagged(words))
     if color:
-        yield Text("   ").join(Text(f"■ {printable(label)}", style) for label, style in styles.items())
+        yield Text("   ").join(Text(f"■ {label}", style) for label, style in styles.items())
 
 
-def _coloured(words: Sequence[Mapping[str, Any]], styles: Mapping[str, str]) -> Text:
+def _coloured(words: LabelledWords, styles: Mapping[str, str]) -> Text:
     sentence = Text()
-    for row in words:
-        word = printable(str(row["word"]))
+    for word, label in words:
         sentence.append(" " if sentence and word not in _CLOSING_PUNCTUATION else "")
-        sentence.append(word, styles[str(row["label"])])
+        sentence.append(word, styles[label])
     return sentence
 
 
-def _tagged(words: Sequence[Mapping[str, Any]]) -> Text:
-    runs = groupby(words, lambda row: row["label"])
-    return Text(printable(" ".join(f"[{' '.join(str(row['word']) for row in run)}]{label}" for label, run in runs)))
+def _tagged(words: LabelledWords) -> Text:
+    runs = groupby(words, lambda pair: pair[1])
+    return Text(" ".join(f"[{' '.join(word for word, _ in run)}]{label}" for label, run in runs))

@@ -7,7 +7,15 @@ from bertql.render.figures.chart import Chart
 
 MAX_LABEL_LENGTH = 40
 
-_TITLES = {"token_offset": "offset", "mrr": "MRR", "spearman": "Spearman", "pearson": "Pearson"}
+_TITLES = {
+    "token_offset": "offset",
+    "mrr": "MRR",
+    "aer": "AER",
+    "auc": "AUC",
+    "f1": "F1",
+    "spearman": "Spearman",
+    "pearson": "Pearson",
+}
 
 
 def column_title(name: str) -> str:
@@ -23,8 +31,8 @@ def value_text(value: object) -> str:
     return text if len(text) <= MAX_LABEL_LENGTH else text[: MAX_LABEL_LENGTH - 1] + "…"
 
 
-def pair_text(a: object, b: object) -> str:
-    return f"within {value_text(a)}" if a == b else f"{value_text(a)} – {value_text(b)}"
+def pair_text(a: str, b: str) -> str:
+    return f"within {a}" if a == b else f"{a} – {b}"
 
 
 def number_text(value: float, largest: float) -> str:

@@ -1,13 +1,10 @@
-"""Fitting text into a figure whose layout is known."""
-
-import math
-from itertools import pairwise
+"""The words beside a scatter's points."""
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from bertql.render.figures.factors import Floats
-from bertql.render.figures.grouping import Panel
+from bertql.render.figures.series import Panel
 
 WORD_SIZE = 8
 # In points. A word beyond the first distance gets a line to its marker.
@@ -16,7 +13,7 @@ MARKER_RADIUS = 4
 DIRECTIONS = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1))
 
 
-def write_words(axes: Axes, panel: Panel) -> None:
+def write_labels(axes: Axes, panel: Panel) -> None:
     """Put each word in the nearest place where it covers no marker and no earlier word."""
     words = [
         (word, (x, y))
@@ -46,17 +43,6 @@ def write_words(axes: Axes, panel: Panel) -> None:
         if best >= len(DIRECTIONS):
             ends = to_data([anchor, anchor + steps[best]])
             axes.plot(*ends.T, color="0.6", linewidth=0.5, zorder=1, scalex=False, scaley=False)
-
-
-def slant_crowded_ticks(axes: Axes) -> None:
-    """Turn the x labels when they would run into each other."""
-    labels = axes.get_xticklabels()
-    boxes = [label.get_window_extent() for label in labels]
-    room = axes.bbox.width / max(len(labels), 1)
-    if any((left.width + right.width) / 2 > 0.9 * room for left, right in pairwise(boxes)):
-        angle = 45 if room > boxes[0].height * math.sqrt(2) else 90
-        for label in labels:
-            label.set(rotation=angle, ha="right", va="center", rotation_mode="anchor")
 
 
 def _overlap(boxes: Floats, others: Floats) -> Floats:

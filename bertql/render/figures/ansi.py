@@ -1,5 +1,6 @@
 """Coloured text for the terminal."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from rich.cells import cell_len, set_cell_size
@@ -11,7 +12,7 @@ USE_A_FILE = 'Write it to a file: PLOT "figure.png" after a query, or INTO "figu
 
 
 @dataclass(frozen=True)
-class Ink:
+class Painter:
     """Paints text, or leaves it without any escape code when `color` is off."""
 
     color: bool
@@ -26,6 +27,10 @@ class Ink:
 
 def clipped(text: str, width: int) -> str:
     return text if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
+
+
+def widest(texts: Iterable[str], most: int) -> int:
+    return min(max(map(cell_len, texts)), most)
 
 
 def right_aligned(text: str, width: int) -> str:
