@@ -62,7 +62,7 @@ def read_files(
             for sentences in documents:
                 yield Document({"file": file.name}, FILE_SCHEMA, (), sentences, label_schema, file.name)
         elif tokens is not None:
-            yield from read_token_lists(read_table(file, tokens), tokens, file.name)
+            yield from read_token_lists(read_table(file, tokens, as_written=True), tokens, file.name)
         elif column is not None or is_table(file):
             yield from read_rows(read_table(file, column or _default_column(file), as_written), column, file.name)
         else:

@@ -48,7 +48,8 @@ def corpus_layout(file: SourceFile, text_column: str) -> tuple[Layout, bool]:
             if column_key(text_column) in map(column_key, header := split_line(line, mark)):
                 _refuse_row_as_header(file, text_column, mark, lines[: index + 1])
                 return Layout(mark, len(header), header, header, index + 1), f"{mark} " in line
-    start = next(filter(None, map(str.strip, lines[top:])), "")
+    if not (start := next(filter(None, map(str.strip, lines[top:])), "")):
+        raise BertqlError(f"{file.name} has nothing at its top", "Check that it is the right file, and was saved.")
     raise BertqlError(
         f"{file.name} has no header with a column {text_column}; it starts with: {start[:80]}",
         "Name the text column with COLUMN. If the file has no header, name all its columns with COLUMNS.",

@@ -30,7 +30,7 @@ def json_batches(file: SourceFile, text_column: str, as_written: bool, batch_row
         try:
             with file.open() as stream, copy.open("w", encoding="utf-8", newline="\n") as draft:
                 shutil.copyfileobj(stream, draft)
-            yield from _with_plain_text(_typed(engine, as_written), text_column).to_arrow_reader(batch_rows)
+            yield from _with_plain_text(_typed(engine, as_written), text_column, as_written).to_arrow_reader(batch_rows)
         except (duckdb.Error, OSError) as error:
             _check_lines(file)  # DuckDB's own line numbers are off
             cause = str(error).replace(str(copy), file.name).splitlines()[0].split("Error: ", 1)[-1]
@@ -60,9 +60,9 @@ def _typed(engine: duckdb.DuckDBPyConnection, as_written: bool) -> duckdb.DuckDB
     return read_as(types | as_text) if as_text else rows
 
 
-def _with_plain_text(rows: duckdb.DuckDBPyRelation, text_column: str) -> duckdb.DuckDBPyRelation:
+def _with_plain_text(rows: duckdb.DuckDBPyRelation, text_column: str, in_lists: bool) -> duckdb.DuckDBPyRelation:
     """A column that mixes strings and numbers comes as JSON, with its strings still quoted and escaped."""
-    unquoted = {"JSON": "(#{} ->> '$')", "JSON[]": "(#{} ->> '$[*]')" if rows.columns == ["json"] else "#{}"}
+    unquoted = {"JSON": "(#{} ->> '$')", "JSON[]": "(#{} ->> '$[*]')" if in_lists else "#{}"}
     columns = {
         name: unquoted.get(str(kind), "#{}").format(number)
         for number, (name, kind) in enumerate(zip(rows.columns, rows.types, strict=True), 1)

@@ -39,6 +39,7 @@ class SourceFile:
     encoding: str
     columns: tuple[str, ...] | None = None
     separator: str | None = None
+    archive: str | None = None  # the name of the zip archive that holds it, if `name` does not say
 
     @property
     def compression(self) -> str | None:
@@ -64,8 +65,8 @@ class SourceFile:
             try:
                 stream = stack.enter_context(fsspec.core.OpenFile(self.filesystem, self.path, "rb", self.compression))
             except RuntimeError as error:  # what zipfile raises for a password, or for a method such as Deflate64
-                cause = "it has a password" if "password" in str(error) else without_secrets(str(error))
-                raise BertqlError(f"cannot read {self.name}: {cause}", "Unpack it, and name the copy.") from None
+                cause = "it has a password" if "password" in str(error) else str(error)
+                raise _unreadable(self, cause, "Unpack it, and name the copy.") from None
             yield stream
 
     @contextmanager
@@ -136,8 +137,8 @@ def _members(file: SourceFile, is_alone: bool) -> list[SourceFile]:
     members = sorted(_visible(archive.find(""), ""))
     if not members:
         raise BertqlError(f"{file.name} holds no file", "Check the archive.")
-    folder = "" if is_alone else f"{file.name}/"
-    return [replace(file, filesystem=archive, path=member, name=folder + member) for member in members]
+    folder, named = ("", file.name) if is_alone else (f"{file.name}/", None)
+    return [replace(file, filesystem=archive, path=member, name=folder + member, archive=named) for member in members]
 
 
 def _visible(paths: Iterable[str], asked_for: str) -> list[str]:
@@ -155,8 +156,12 @@ def _reading(file: SourceFile) -> Iterator[None]:
     except Exception as error:
         if file.is_local and not isinstance(error, _DAMAGE):  # other file systems have exceptions of their own
             raise
-        cause = without_secrets(str(error))
-        raise BertqlError(f"cannot read {file.name}: {cause}", "Check that it is whole and readable.") from None
+        raise _unreadable(file, str(error), "Check that it is whole and readable.") from None
+
+
+def _unreadable(file: SourceFile, cause: str, hint: str) -> BertqlError:
+    name = f"{file.name} in {file.archive}" if file.archive else file.name
+    return BertqlError(f"cannot read {name}: {without_secrets(cause)}", hint)
 
 
 def _codec(encoding: str) -> str:

@@ -30,7 +30,7 @@ _KIND_OF_CELL = re.compile(
 
 
 def read_table(file: SourceFile, text_column: str, as_written: bool = False) -> Iterator[pa.RecordBatch]:
-    """`text_column` marks a header, and is never read as numbers. `as_written` is for SPAN."""
+    """`text_column` marks a header, and is never read as numbers. `as_written` changes no string at all."""
     if file.suffix not in TYPED_SUFFIXES:
         return _delimited_batches(file, text_column, as_written)
     batches = (

@@ -90,7 +90,7 @@ def read_word_table(file: SourceFile, words: int, is_header: Callable[[Cells], b
 
 
 def _read_typed(file: SourceFile) -> WordTable:
-    batches = list(read_table(replace(file, columns=None), "word"))
+    batches = list(read_table(replace(file, columns=None), "word", as_written=True))
     table = pa.Table.from_batches(batches) if batches else pa.table({})
     if table.num_columns != 1 or not pa.types.is_list(table.schema.types[0]):
         return word_table(with_columns(table, file.columns, file.name), file.name)

@@ -97,5 +97,5 @@ def test_a_zip_archive_that_cannot_be_unpacked(tmp_path, flags, method, cause):
         archive.writestr("a.txt", "We ate.")
     content = bytearray((tmp_path / "a.zip").read_bytes())
     struct.pack_into("<HH", content, content.index(b"PK\1\2") + 8, flags, method)
-    with pytest.raises(BertqlError, match=f"cannot read a.txt.*{cause}\n.*Unpack"):
+    with pytest.raises(BertqlError, match=f"cannot read a.txt in a.zip.*{cause}\n.*Unpack"):
         read(write("a.zip", content))

@@ -118,6 +118,10 @@ def test_token_lists_bring_their_labels():
     assert (last.context_id, last.origin, last.document.columns) == (1, (2, 1, True), {"id": "c", "topics": ["x", "y"]})
 
 
+def test_a_number_among_json_tokens_leaves_the_others_unquoted():
+    assert texts(write("a.jsonl", '{"tokens": ["In", 1990]}'), tokens="tokens") == ["In 1990"]
+
+
 def test_long_integers_are_not_rounded():
     ids = [12345678901234567890123, 12345678901234567890124]
     lines = (json.dumps({"text": "a", "id": n, "of": {"ids": [n]}, "share": 0.5}) for n in ids)
