@@ -10,14 +10,14 @@ from bertql.common.errors import BertqlError
 _BAD = "\udfff"  # no decoder gives a lone surrogate
 _EVIDENCE_CHARACTERS = 1 << 22
 
-codecs.register_error("bertql.mark", lambda error: (_BAD, error.end))  # type: ignore[attr-defined]
+codecs.register_error("bertql.mark", lambda error: (_BAD, error.end))
 
 
 def decoding_error(stream: IO[bytes], name: str, encoding: str, newline: str | None) -> BertqlError:
     """Reads the file again, to name the line of its first bad byte."""
     line, decoded, block = 1, 0, ""
     try:
-        with io.TextIOWrapper(stream, encoding, "bertql.mark", newline) as text:  # type: ignore[type-var]
+        with io.TextIOWrapper(stream, encoding, "bertql.mark", newline) as text:
             while _BAD not in block and (block := text.read(_EVIDENCE_CHARACTERS)):
                 decoded += len(block) - len(block.encode("ascii", "ignore")) - block.count(_BAD)
                 line += block.partition(_BAD)[0].count("\n")

@@ -1,7 +1,7 @@
 """Lines of bounded length, so that a text without line breaks is never held whole."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from io import StringIO
 from itertools import count
@@ -29,9 +29,11 @@ def file_lines(file: SourceFile) -> Iterator[Line]:
             yield number, text
 
 
-def cell_lines(cell: str) -> Iterator[Line]:
+def cell_lines(cell: str) -> Iterable[Line]:
     """An empty cell is a blank line."""
-    return _read_lines(StringIO(cell or "\n", newline=line_ending(cell)))
+    if len(cell) <= LONGEST_CONTEXT and "\n" not in cell and "\r" not in cell:
+        return [(1, cell)]
+    return _read_lines(StringIO(cell, newline=line_ending(cell)))
 
 
 def count_lines(files: Sequence[SourceFile]) -> int | None:

@@ -68,7 +68,9 @@ def _delimited_batches(file: SourceFile, text_column: str, as_written: bool) -> 
         for rows in batched(_rows(file, layout, is_padded or not as_written), BATCH_ROWS, strict=False):
             columns = list(zip(*(cells for _, cells in rows), strict=True))
             for place, cells in enumerate(columns):
-                columns[place] = cells if is_text[place] else tuple(cell.strip(" ") for cell in cells)
+                columns[place] = (
+                    cells if is_text[place] else tuple(cell.strip(" ").replace("\r\n", "\n") for cell in cells)
+                )
                 if "text" not in kinds[place]:
                     kinds[place].update(map(_kind, filter(None, columns[place])))
             pickle.dump(columns, spool)

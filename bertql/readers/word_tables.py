@@ -120,18 +120,18 @@ def _read_delimited(file: SourceFile, words: int, is_header: Callable[[Cells], b
     width = len(file.columns) if file.columns else max(sorted(widths), key=widths.__getitem__, default=words)
     rows = _without_comments(lines, rows, words, width if separator == " " else None)
 
-    cells = [cells for _, cells in rows]
-    header, start = guess_header(cells, [number for number, _ in rows], words, width, is_header)
+    grid = [cells for _, cells in rows]
+    header, start = guess_header(grid, [number for number, _ in rows], words, width, is_header)
     if file.columns:  # they replace a header of several names, and nothing else at the top is left out
         header, start = (header, start) if len(header) > 1 else ((), 0)
         return _from_rows(file, rows[start:], Layout(separator, width, file.columns, header), words)
     names = header
-    if len(header) == width - 1 >= words and header[0] and 0 in numeric_columns(cells[start:], width):
+    if len(header) == width - 1 >= words and header[0] and 0 in numeric_columns(grid[start:], width):
         names = ("", *header)  # R gives its row numbers no heading
     if names and separator != " ":  # spaces may be inside its names
         width = len(names)
     names = names if len(names) == width else ()
-    while width > words and not any(row[width - 1] for row in cells[start:] if len(row) >= width):
+    while width > words and not any(row[width - 1] for row in grid[start:] if len(row) >= width):
         width -= 1  # trailing separators
     return _from_rows(file, rows[start:], Layout(separator, width, names[:width], header), words)
 
