@@ -48,22 +48,26 @@ def tiny_store(tmp_path_factory, tiny_model, demo_files):
     return path
 
 
+@pytest.fixture(autouse=True)
+def scratch_directory(tmp_path, monkeypatch):
+    """No test writes into the checkout."""
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture
 def store_copy(tiny_store, tmp_path):
     return shutil.copytree(tiny_store, tmp_path / "store")
 
 
 @pytest.fixture
-def db(store_copy, tmp_path, monkeypatch):
-    """A connection to a private copy of the tiny store, with a scratch working directory."""
-    monkeypatch.chdir(tmp_path)
+def db(store_copy):
+    """A connection to a private copy of the tiny store."""
     with bertql.connect(store_copy, quiet=True) as connection:
         yield connection
 
 
 @pytest.fixture
-def empty_db(tiny_model, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def empty_db(tiny_model, tmp_path):
     with bertql.connect(tmp_path / "store", quiet=True) as connection:
         connection.query("USE MODEL $model AS tiny", model=tiny_model())
         yield connection

@@ -10,8 +10,7 @@ from conftest import BUILD_DEMO
 
 import bertql
 from bertql.common.models import DEFAULT_MODEL
-from bertql.language.boundaries import VERBS
-from bertql.language.grammar import keywords
+from bertql.language.grammar import keywords, verbs
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,6 +45,7 @@ def test_the_reference_and_the_readme(stand_in, demo_files):
         db.query(BUILD_DEMO, model=DEFAULT_MODEL, **demo_files)
         run_examples(db, "docs/language.md")
         run_examples(db, "README.md")
+        run_examples(db, "docs/output.md")
 
 
 def test_the_tutorial_and_the_python_examples(stand_in, capsys):
@@ -58,8 +58,8 @@ def test_the_tutorial_and_the_python_examples(stand_in, capsys):
 
 
 def test_every_verb_has_an_example_and_every_keyword_is_explained():
-    examples = "".join(blocks("docs/language.md", "sql"))
-    assert [verb for verb in VERBS if not re.search(rf"^{verb}\b", examples, re.MULTILINE)] == []
+    examples = "".join(block for page in PAGES for block in blocks(page, "sql"))
+    assert [verb for verb in verbs() if not re.search(rf"^{verb}\b", examples, re.MULTILINE)] == []
     manual = "".join(page.read_text(encoding="utf-8") for page in PAGES).upper()
     assert [keyword for keyword in keywords() if keyword not in manual] == []
 

@@ -12,7 +12,7 @@ RECIPE = (files("bertql.stores") / "thesis.bql").read_text(encoding="utf-8")
 
 def test_the_recipe_writes_every_table_and_figure(empty_db, demo_files, tmp_path, monkeypatch):
     monkeypatch.setattr(tiny_models, "DEPTH", 12)
-    monkeypatch.setattr("bertql.analyses.project.project", lambda vectors, *_: vectors[:, :2])  # t-SNE is slow
+    monkeypatch.setattr("bertql.verbs.project.project", lambda vectors, *_: vectors[:, :2])  # t-SNE is slow
     sentences = [re.findall(r"\w+|\S", line) for line in tiny_models.demo_lines("no")]
     rows = ["".join(f"{n}\t{form}" + "\t_" * 8 + "\n" for n, form in enumerate(forms, 1)) for forms in sentences]
     Path("treebank.conllu").write_text("\n".join(rows), encoding="utf-8")

@@ -4,8 +4,8 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
+from string.templatelib import Template
 from typing import Any, Self
 
 from bertql.api.result import Outcome, Result
@@ -15,9 +15,10 @@ from bertql.common.failures import first_line, system_failure
 from bertql.common.progress import Reporter
 from bertql.common.text import listed
 from bertql.engine.session import Session
-from bertql.language.parser import parse
+from bertql.language.templates import script_of
 from bertql.store.catalog import Collection
 from bertql.store.store import Store
+from bertql.verbs import parse_script
 
 DEFAULT_STORE = "stores/default"
 
@@ -41,9 +42,7 @@ def connect(
         hint = "Give a Dask scheduler's address, such as tcp://127.0.0.1:8786, or a Dask client or cluster."
         raise BertqlError(f"{cluster!r} is not a cluster", hint)
     path = Path(store or os.environ.get("BERTQL_STORE") or DEFAULT_STORE).expanduser().absolute()
-    session = Session(Store(path, read_only), device, Reporter(quiet))
-    session.cluster = cluster
-    return Connection(session)
+    return Connection(Session(Store(path, read_only), device, cluster, Reporter(quiet)))
 
 
 class Connection:
@@ -56,7 +55,7 @@ class Connection:
     def path(self) -> Path:
         return self._session.store.path
 
-    def query(self, script: str, /, **parameters: Any) -> Result | None:
+    def query(self, script: str | Template, /, **parameters: Any) -> Result | None:
         """Run one statement or several, and return the last result that any of them gave."""
         result = None
         for outcome in self.run(script, parameters):
@@ -68,41 +67,67 @@ class Connection:
                 show_chart(outcome.drawing)
         return result
 
-    def run(self, script: str, parameters: Mapping[str, Any] | None = None) -> Iterator[Outcome]:
+    def run(self, script: str | Template, parameters: Mapping[str, Any] | None = None) -> Iterator[Outcome]:
         """Parse the whole script, then run it one statement at a time, stopping at the first error."""
-        from bertql.statements.execute import execute  # the REPL's prompt need not wait for it
+        from bertql.engine.execute import execute  # the REPL's prompt need not wait for it
 
+        values: dict[str, Any] = {}
+        if isinstance(script, Template):
+            script, values = script_of(script)
+        if not isinstance(script, str):
+            raise BertqlError(f"a script is text, not {type(script).__name__}", "Pass a string or a template string.")
         with _explained(script):
             script.encode()  # a byte that the terminal could not decode is refused here, once
-            commands = parse(script, parameters or {})
-        for command in commands:
+            statements = parse_script(script, {**(parameters or {}), **values})
+        for statement in statements:
             started = time.perf_counter()
-            with _explained(script), pointing_at(command.span):
-                outcome = execute(command, self._session)
-            yield replace(outcome, seconds=time.perf_counter() - started)
+            with _explained(script), pointing_at(statement.span):
+                output = execute(statement, self._session)
+            seconds = time.perf_counter() - started
+            if output is None:
+                yield Outcome(seconds=seconds)
+            else:
+                yield Outcome(
+                    Result(output.table, output.notes, output.make_chart), output.drawing, output.shown, seconds
+                )
 
     def register(self, name: str, table: Any) -> None:
         """Make a data frame or an Arrow table a table of this connection."""
         self._session.register(name, table)
 
+    def use_model(self, model: Any, tokenizer: Any, name: str = "tuned") -> None:
+        """Make a transformers model in memory the current one, under this alias. It is left as it was."""
+        with _explained(""):
+            self._session.models.use_in_memory(model, tokenizer, name, self._session.store.catalog())
+
     def collections(self) -> list[Collection]:
         """The collections under the current model."""
         catalog = self._session.store.catalog()
-        return catalog.under(self._session.current_model(catalog))
+        return catalog.under(self._session.models.current(catalog))
 
     def table_names(self) -> list[str]:
         """Stored results and registered tables."""
         return sorted({*self._session.store.results(), *self._session.registered})
 
     def model_aliases(self) -> list[str]:
-        return sorted(self._session.store.catalog().aliases | self._session.aliases)
+        return sorted(self._session.store.catalog().aliases | self._session.models.aliases)
 
     def words(self, collection: str) -> list[str]:
         """A collection's vocabulary, most frequent first. Empty if it has none."""
-        found = next((found for found in self.collections() if found.name == collection.lower()), None)
-        if found is None or "words" not in found.tables:
-            return []
-        return self._session.rows(found.tables["words"])["word"].to_pylist()
+        return [
+            word
+            for table in self._tables(collection, "words")
+            for word in self._session.rows(table)["word"].to_pylist()
+        ]
+
+    def label_columns(self, collection: str) -> list[str]:
+        """The columns that a collection's tokens can be filtered, grouped or labelled by."""
+        tables = map(self._session.store.database.table, self._tables(collection, "tokens", "contexts"))
+        return list(dict.fromkeys(["word", *(name for table in tables for name in table.schema.names)]))
+
+    def _tables(self, collection: str, *kinds: str) -> list[str]:
+        named = (known.tables for known in self.collections() if known.name == collection.lower())
+        return [tables[kind] for tables in named for kind in kinds if kind in tables]
 
     def close(self) -> None:
         self._session.close()

@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
 from bertql.common.errors import BertqlError
+from bertql.engine.kinds import CONTEXT_TYPE
 from bertql.render.figures.chart import Chart
+from bertql.render.values import rows_of
 
 if TYPE_CHECKING:
     import pandas
@@ -33,8 +36,21 @@ class Result:
         return self.table
 
     def df(self) -> pandas.DataFrame:
-        """SQL's decimals, such as the sum of integers, become NumPy numbers."""
-        return pa.table([_without_decimals(column) for column in self.table.columns], self.columns).to_pandas()
+        """SQL's decimals, such as the sum of integers, become NumPy numbers. Rows share the string of a context."""
+        columns = dict(zip(self.columns, map(_without_decimals, self.table.columns), strict=True))
+        texts = {name: self[name] for name, column in columns.items() if column.type == CONTEXT_TYPE}
+        frame = pa.table(columns | dict.fromkeys(texts, pa.nulls(len(self)))).to_pandas()
+        import pandas
+
+        return frame.assign(
+            **{name: pandas.array(texts[name], pandas.StringDtype("python", float("nan"))) for name in texts}
+        )
+
+    def numpy(self) -> np.ndarray:
+        """The `vector` column, as a float32 matrix with a row for each of the result's."""
+        from bertql.render.files.export import vector_matrix
+
+        return np.array(vector_matrix(self.table, "a matrix"))
 
     def chart(self) -> Chart:
         if self.make_chart is None:
@@ -42,7 +58,7 @@ class Result:
         return self.make_chart()
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
-        """The query's natural figure, also saved as png, svg or pdf if a path is given."""
+        """The query's natural figure, also saved as png, svg, pdf or html if a path is given."""
         from bertql.render.display import inline_figure
         from bertql.render.figures.image import save
 
@@ -52,7 +68,7 @@ class Result:
         return inline_figure(chart)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return (row for batch in self.table.to_batches(1024) for row in batch.to_pylist())
+        return (dict(zip(names, row, strict=True)) for names in [self.columns] for row in rows_of(self.table))
 
     def __len__(self) -> int:
         return self.table.num_rows
@@ -60,7 +76,7 @@ class Result:
     def __getitem__(self, key: int | slice | str) -> Any:
         """A row, a list of rows, or a column's values."""
         if isinstance(key, str):
-            return self.table[key].to_pylist()
+            return [value for (value,) in rows_of(self.table.select([key]))]
         rows = range(len(self))[key]
         return self.table.slice(rows, 1).to_pylist()[0] if isinstance(rows, int) else [self[row] for row in rows]
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from bertql.common.text import printable
+from bertql.common.text import printable, without_secrets
 
 EXCERPT_WIDTH = 100
 
@@ -22,6 +22,7 @@ class BertqlError(Exception):
     """A failure with a cause (`message`), a remedy (`hint`) and, where known, a place in the script."""
 
     def __init__(self, message: str, hint: str | None = None, span: Span | None = None) -> None:
+        message, hint = without_secrets(message), hint and without_secrets(hint)
         super().__init__(message)
         self.message = message
         self.hint = hint
@@ -55,11 +56,12 @@ class BertqlError(Exception):
         from rich.cells import cell_len
 
         start = self.span.start
-        before = self.script[self.script.rfind("\n", 0, start) + 1 : start].lstrip()[-EXCERPT_WIDTH:]
-        after = self.script[start : start + EXCERPT_WIDTH].partition("\n")[0].rstrip()
+        before = without_secrets(self.script[self.script.rfind("\n", 0, start) + 1 : start]).lstrip()[-EXCERPT_WIDTH:]
+        rest = self.script[start:].partition("\n")[0]
+        after = without_secrets(rest)[:EXCERPT_WIDTH].rstrip()
         if "\n" in self.script.strip():
             before = f"line {self.line}: {before}"
-        marked = after[: self.span.end - start]
+        marked = after[: len(without_secrets(rest[: self.span.end - start]))]
         return [before + after, " " * cell_len(printable(before)) + "^" * max(1, cell_len(printable(marked)))]
 
 

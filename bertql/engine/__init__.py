@@ -1,1 +1,1 @@
-"""Binding: names, operands, layers and shifts, all checked before any model loads."""
+"""From a typed statement to its result: the plan and its steps, vector sets, shifts, search, sweeps and SQL."""

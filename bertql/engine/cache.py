@@ -9,19 +9,26 @@ _ENTRY_BYTES = 1 << 16  # charged for every entry, which also bounds their numbe
 
 
 class Cache:
+    """What only speeds up repeats is made once enough statements have asked for it, so a one-off pays nothing."""
+
     def __init__(self, budget: int = CACHE_BYTES) -> None:
         self.budget = budget
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._used = 0
+        self._statement = 0
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._entries
 
+    def next_statement(self) -> None:
+        self._statement += 1
+
     def get[Value](self, key: Hashable, make: Callable[[], Value], expected_bytes: int = 0) -> Value:
-        """Room for `expected_bytes` is cleared first, so that a large value and those it displaces never coexist."""
+        """`expected_bytes` are freed first, so that a large value and those it displaces never coexist."""
         if key in self._entries:
             self._entries.move_to_end(key)
             return self._entries[key][0]
+        self._used -= self._entries.pop(("requests", key), (None, 0))[1]  # after an eviction, the count starts again
         self._shrink_to(self.budget - expected_bytes)
         value = make()
         size = getattr(value, "nbytes", expected_bytes) + _ENTRY_BYTES
@@ -32,24 +39,20 @@ class Cache:
         self._shrink_to(self.budget)
         return value
 
-    def is_due(self, key: Hashable, asker: object, after: int) -> bool:
-        """Whether get_when_due would give a value."""
-        return key in self or sum(other is not asker for other in self._askers(key)) >= after
+    def is_repeated(self, key: Hashable, statements: int) -> bool:
+        """Whether it is cached, or so many earlier statements have asked for it."""
+        return key in self or len(self._entries.get(("requests", key), (set(), 0))[0] - {self._statement}) >= statements
 
-    def get_when_due[Value](
-        self, key: Hashable, asker: object, after: int, make: Callable[[], Value], expected_bytes: int
+    def note_request(self, key: Hashable) -> None:
+        self.get(("requests", key), set[int]).add(self._statement)
+
+    def get_if_repeated[Value](
+        self, key: Hashable, statements: int, make: Callable[[], Value], expected_bytes: int
     ) -> Value | None:
-        """None until `after` others have asked: what only speeds up repeats is not made for a one-off."""
-        if self.is_due(key, asker, after):
-            self._used -= self._entries.pop(("askers", key), (None, 0))[1]  # once dropped, it must be earned again
+        if self.is_repeated(key, statements):
             return self.get(key, make, expected_bytes)
-        askers = self._askers(key)
-        if not any(other is asker for other in askers):
-            askers.append(asker)
+        self.note_request(key)
         return None
-
-    def _askers(self, key: Hashable) -> list[object]:
-        return self.get(("askers", key), list)
 
     def _shrink_to(self, size: int) -> None:
         while self._entries and self._used > size:

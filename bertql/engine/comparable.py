@@ -3,78 +3,58 @@
 from collections.abc import Sequence
 
 from bertql.common.errors import BertqlError
-from bertql.common.models import NO_MODEL
 from bertql.common.text import listed
 from bertql.engine.layers import Layer, choose_layers, describe_layers
-from bertql.engine.scope import Scope
-from bertql.engine.sets import EncodedSet, Leaf
-from bertql.language.syntax import Clause
+from bertql.engine.scope import NO_MODEL_LABEL, Scope
+from bertql.engine.sets import GivenSet, Leaf
+from bertql.language.syntax import Clause, Layers, Names
 
 
-def common_layers(
-    leaves: Sequence[Leaf], clause: Clause | None, every_by_default: bool, scope: Scope, any_width: bool = False
-) -> list[Layer]:
-    """Beside a model's vectors, LAYER means that model's layers, and imported vectors are the same in each."""
-    _require_stored_if_imported(leaves)
-    layered = _of_models(leaves)
-    _require_one_model(layered, scope)
-    if not any_width:
-        _require_one_width(leaves)
-    depth = min(leaf.model.depth for leaf in layered)
-    return choose_layers(clause, _shared_layers(layered), depth, every_by_default)
+def common_layers(leaves: Sequence[Leaf], clause: Clause[Layers] | None, every_by_default: bool) -> list[Layer]:
+    """LAYER means a model's layers. Vectors that have no model are the same in each."""
+    layered = [leaf for leaf in leaves if leaf.model] or leaves[:1]
+    shared = sorted(set.intersection(*(set(leaf.layers) for leaf in layered)))
+    if not shared:
+        stored = dict.fromkeys(f"{leaf.label} has {describe_layers(leaf.layers)}" for leaf in layered)
+        raise BertqlError(f"the sets share no layer: {listed(stored)}", "Build one again with LAYER ALL REPLACE.")
+    return choose_layers(
+        clause, shared, min(leaf.model.depth if leaf.model else 0 for leaf in layered), every_by_default
+    )
 
 
-def model_label(leaves: Sequence[Leaf], clause: Clause | None, scope: Scope) -> str:
+def model_label(leaves: Sequence[Leaf], clause: Clause[Names] | None, scope: Scope) -> str:
     """The `model` column of a result over these sets. `clause` is the query's MODEL."""
-    leaves = _of_models(leaves)
-    if clause and leaves[0].model.name == NO_MODEL:
+    models = [leaf.model.name for leaf in leaves if leaf.model]
+    if clause and not models:
         raise BertqlError("imported vectors belong to no model", "Leave out MODEL.", clause.span)
-    if clause and all(leaf.names_model for leaf in leaves):
+    if clause and all(leaf.names_model for leaf in leaves if leaf.model):
         raise BertqlError("every set names its own model", "Leave out MODEL, or the @.", clause.span)
-    return ", ".join(dict.fromkeys(scope.label(leaf.model.name) for leaf in leaves))
+    return ", ".join(map(scope.models.label, dict.fromkeys(models))) or NO_MODEL_LABEL
 
 
-def _of_models(leaves: Sequence[Leaf]) -> Sequence[Leaf]:
-    """Without the imported ones, unless there are no others."""
-    return [leaf for leaf in leaves if leaf.model.name != NO_MODEL] or leaves[:1]
-
-
-def _require_stored_if_imported(leaves: Sequence[Leaf]) -> None:
-    for leaf in leaves:
-        if isinstance(leaf, EncodedSet) and leaf.home and leaf.home.is_imported:
-            hint = f'Write one stored word, as in {leaf.home.name}:"word", with [[ and ]] for literal brackets.'
-            raise BertqlError(f"{leaf.home.name} is imported, so it has no model to encode text with", hint, leaf.span)
-
-
-def _require_one_model(leaves: Sequence[Leaf], scope: Scope) -> None:
-    first = leaves[0]
-    other = next((leaf for leaf in leaves if leaf.model != first.model), None)
-    if other is None:
+def require_one_model(leaves: Sequence[Leaf], scope: Scope) -> None:
+    """Or several, where every operand names its own."""
+    weights = {leaf.model: leaf for leaf in reversed(leaves) if leaf.model}
+    if len(weights) < 2:
         return
-    names = [scope.label(leaf.model.name) for leaf in (first, other)]
-    if other.model.name == first.model.name:
+    (other, second), (one, first) = list(weights.items())[-2:]
+    names = [scope.models.label(model.name) for model in (one, other)]
+    if one.name == other.name:
         hint = "Build the older collection again with REPLACE."
         raise BertqlError(
-            f"{first.label} and {other.label} come from different weights of {names[0]}", hint, other.span
+            f"{first.label} and {second.label} come from different weights of {names[0]}", hint, second.span
         )
-    if unnamed := next((leaf for leaf in leaves if not leaf.names_model), None):
+    if unnamed := next((leaf for leaf in leaves if leaf.model and not leaf.names_model), None):
         hint = "To compare two models on purpose, give every operand its own @, as in en@base and en@tuned."
         raise BertqlError(f"this would compare vectors of {listed(names)}", hint, unnamed.span)
 
 
-def _require_one_width(leaves: Sequence[Leaf]) -> None:
+def require_one_width(leaves: Sequence[Leaf]) -> None:
     first = leaves[0]
-    if other := next((leaf for leaf in leaves if leaf.model.width != first.model.width), None):
-        message = f"{first.label} is {first.model.width} wide and {other.label} {other.model.width}"
-        hint = "Compare their scores instead, with a MODEL sweep."
-        if NO_MODEL in (first.model.name, other.model.name):
+    if other := next((leaf for leaf in leaves if leaf.width != first.width), None):
+        hint = "Compare how they arrange the same rows with COMPARE … USING cka, or their scores with a MODEL sweep."
+        if isinstance(first, GivenSet) or isinstance(other, GivenSet):
+            hint = "Pass vectors of the set's width, one to a row."
+        elif not (first.model and other.model):
             hint = "Map one onto the other with SHIFT procrustes(pairs), and no other shift, or compare their scores."
-        raise BertqlError(message, hint, other.span)
-
-
-def _shared_layers(leaves: Sequence[Leaf]) -> list[int]:
-    shared = sorted(set.intersection(*(set(leaf.layers) for leaf in leaves)))
-    if not shared:
-        stored = dict.fromkeys(f"{leaf.label} has {describe_layers(leaf.layers)}" for leaf in leaves)
-        raise BertqlError(f"the sets share no layer: {listed(stored)}", "Build one again with LAYER ALL REPLACE.")
-    return shared
+        raise BertqlError(f"{first.label} is {first.width} wide and {other.label} {other.width}", hint, other.span)

@@ -5,8 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bertql.common.errors import BertqlError, Span
-from bertql.engine.sets import StoredSet
-from bertql.engine.sources import cased
+from bertql.engine.stored import StoredSet
 
 # Any two corpora share some names and short words, so a dictionary read backwards still finds a few pairs.
 _LOPSIDED_RATIO = 3
@@ -19,7 +18,9 @@ def keyed_pairs(pairs: pa.Table, source: StoredSet, target: StoredSet, span: Spa
     forward, backward = _keyed(first, second, source, target), _keyed(second, first, source, target)
     as_written, as_reversed = (_translations(words, source, target) for words in (forward, backward))
     if as_reversed > _LOPSIDED_RATIO * as_written + _LOPSIDED_PAIRS:
-        counts = f"{as_written:,} lead from {source.home.name} to {target.home.name}, and {as_reversed:,} back"
+        counts = (
+            f"{as_written:,} lead from {source.collection.name} to {target.collection.name}, and {as_reversed:,} back"
+        )
         raise BertqlError(f"these pairs are the wrong way round: {counts}", direction_hint(source, target), span)
     return forward
 
@@ -29,7 +30,7 @@ def direction_hint(source: StoredSet, target: StoredSet) -> str:
 
 
 def _keyed(first: list[str], second: list[str], source: StoredSet, target: StoredSet) -> pa.Table:
-    sides = {"source": cased(first, source.home), "target": cased(second, target.home)}
+    sides = {"source": map(source.collection.cased, first), "target": map(target.collection.cased, second)}
     return pa.table({name: pa.array(words, pa.string()) for name, words in sides.items()})
 
 

@@ -1,12 +1,13 @@
 """Searching a set. There are several physical paths and one meaning.
 
 A batch of queries is a blocked matrix product. A single cosine query gets a shortlist instead: from LanceDB's exact
-search the first time, and from a screen in memory when the set is searched again. With APPROX, the index gives it.
+search the first time, and from a prefilter in memory when the set is searched again. With APPROX, the index gives it.
 Every path ends in the same float64 scoring, so the exact ones agree to the bit.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from functools import cached_property, partial
 
 import numpy as np
@@ -14,23 +15,30 @@ import numpy as np
 from bertql.common.text import byte_size
 from bertql.engine import shortlists
 from bertql.engine.cache import Cache
-from bertql.engine.sets import BLOCK_ROWS, StoredSet, SumOf, VectorSet
-from bertql.engine.shifts import whole_vocabulary
+from bertql.engine.metrics import metric_named
+from bertql.engine.sets import BLOCK_ROWS, SumOf, VectorSet
 from bertql.engine.space import Space
-from bertql.kernels.geometry import as_queries, as_targets
-from bertql.kernels.screen import Screen
+from bertql.engine.stored import StoredSet, population_of
+from bertql.kernels.prefilter import Prefilter
 from bertql.kernels.search import QUERY_ROWS, Block, Queries, TopK, paired_products, scan
 
-CSLS_NEIGHBOURS = 10
+_NO_HUBNESS = np.empty(0)
 _QUERY_BATCH = 32768
 _CACHEABLE = 0.9  # of the cache's budget
-_SCREEN_SAMPLE = 4096
+_PREFILTER_SAMPLE = 4096
 _LONGEST_SHORTLIST = 1 / 16  # of a set that can be scanned from the cache instead
 # The index answers queries one by one. Past both of these, a shared matrix product is faster.
 _MOST_INDEXED_QUERIES, _INDEX_COST_IN_ROWS = 100, 2_000_000
 
 # Gives ascending positions for a unit query and a k, or None if the set must be scanned after all.
 Shortlister = Callable[[np.ndarray, int], np.ndarray | None]
+
+
+class Path(Enum):
+    FLAT = "LanceDB's exact search"
+    PREFILTER = "a quantised prefilter in memory, then exact scores"
+    INDEX = "LanceDB's approximate index, then exact scores"
+    PRODUCT = "a blocked matrix product"
 
 
 @dataclass(frozen=True)
@@ -53,30 +61,34 @@ class Search:
 
     def nearest(self, k: int) -> Matches:
         k = min(k, len(self.target))
-        shortlister = self._shortlister()
+        shortlister, metric = self._shortlister(), self.space.metric
         positions, similarities = [], []
         for batch in self.batches():
             vectors = self.space.vectors(self.queries, batch)
-            queries, top = as_queries(vectors, self.space.metric), TopK(len(batch), k)
+            queries, top = metric.as_queries(vectors), TopK(len(batch), k)
             if shortlister is None or not self._fill_from_shortlists(shortlister, batch, queries, top):
                 top = TopK(len(batch), k)  # some rows may have been filled
                 self.scan(batch, [Queries(queries, [top])])
             positions.append(top.positions)
-            similarities.append(self._similarities(top.scores, vectors, batch))
+            hubness = self._query_hubness[batch] if metric.hub_neighbours else _NO_HUBNESS
+            similarities.append(metric.similarities(top.scores, vectors, hubness))
         return Matches(np.concatenate(positions), np.concatenate(similarities))
 
-    def describe(self, goal: str, can_shortlist: bool = True) -> str:
-        """For EXPLAIN."""
+    @cached_property
+    def path(self) -> Path:
+        """Chosen once, so that EXPLAIN names the path that `nearest` takes."""
         if self._uses_index:
-            path = "LanceDB's approximate index, then exact scores"
-        elif can_shortlist and self._can_screen and self._cache.is_due(self._screen_key, self.target.span, 1):
-            path = "a screen in memory, then exact scores"
-        elif can_shortlist and self._can_use_lance:
-            path = "LanceDB's exact search"
-        else:
-            path = f"a blocked matrix product over {byte_size(self._target_bytes)} of vectors"
-            path += ", which is exact and here no slower than the index" * self.approximate
-        return f"{goal}: {len(self.queries):,} x {len(self.target):,} vectors, by {path}"
+            return Path.INDEX
+        if self._can_prefilter and self._cache.is_repeated(self._prefilter_key, 1):
+            return Path.PREFILTER
+        return Path.FLAT if self._can_use_lance else Path.PRODUCT
+
+    def describe(self, goal: str, path: Path | None = None) -> str:
+        how = (path := path or self.path).value
+        if path is Path.PRODUCT:
+            how += f" over {byte_size(self._target_bytes)} of vectors"
+            how += ", which is exact and here no slower than the index" * self.approximate
+        return f"{goal}: {len(self.queries):,} x {len(self.target):,} vectors, by {how}"
 
     def batches(self) -> Iterator[np.ndarray]:
         total = len(self.queries)
@@ -99,16 +111,15 @@ class Search:
         target = self.target
         if not isinstance(target, StoredSet):
             return None
-        layer = target.home.stored_layer(self.space.layer.members[0])
-        if self._uses_index:
+        layer = target.collection.stored_layer(self.space.layer.members[0])
+        if self.path is Path.INDEX:
             return partial(shortlists.by_index, target, layer)
-        size = Screen.size(len(target), target.width)
-        # The cells of a sweep share their operand's span, so it takes a second statement to earn a screen.
-        if self._can_screen and (
-            screen := self._cache.get_when_due(self._screen_key, target.span, 1, self._screen, size)
-        ):
-            return partial(self._by_screen, screen)
-        return partial(shortlists.by_flat_search, target, layer) if self._can_use_lance else None
+        if self.path is Path.PREFILTER:
+            size = Prefilter.size(len(target), target.width)
+            return partial(self._by_prefilter, self._cache.get(self._prefilter_key, self._prefilter, size))
+        if self._can_prefilter:
+            self._cache.note_request(self._prefilter_key)
+        return partial(shortlists.by_flat_search, target, layer) if self.path is Path.FLAT else None
 
     def _fill_from_shortlists(
         self, shortlister: Shortlister, batch: np.ndarray, queries: np.ndarray, top: TopK
@@ -124,15 +135,15 @@ class Search:
             top.positions[row, : len(order)], top.scores[row, : len(order)] = candidates[order], scores[order]
         return True
 
-    def _by_screen(self, screen: Screen, query: np.ndarray, k: int) -> np.ndarray | None:
-        found = screen.shortlist(query, k)
-        is_long = len(found) > max(QUERY_ROWS, _LONGEST_SHORTLIST * len(self.target))
-        return None if is_long and 2 * self._target_bytes < self._cache.budget else found
+    def _by_prefilter(self, prefilter: Prefilter, query: np.ndarray, k: int) -> np.ndarray | None:
+        shortlist = prefilter.shortlist(query, k)
+        is_long = len(shortlist) > max(QUERY_ROWS, _LONGEST_SHORTLIST * len(self.target))
+        return None if is_long and 2 * self._target_bytes < self._cache.budget else shortlist
 
-    def _screen(self) -> Screen:
+    def _prefilter(self) -> Prefilter:
         size = len(self.target)
-        sample = self._targets(np.arange(0, size, 1 + size // _SCREEN_SAMPLE))
-        return Screen(sample, map(self._targets, self.target.blocks()), size, self._cache.budget / 2)
+        sample = self._targets(np.arange(0, size, 1 + size // _PREFILTER_SAMPLE))
+        return Prefilter(sample, map(self._targets, self.target.blocks()), size, self._cache.budget / 2)
 
     def _blocks(self) -> Iterator[Block]:
         def read(positions: np.ndarray) -> Block:
@@ -147,12 +158,12 @@ class Search:
                 yield read(positions)
 
     def _targets(self, positions: np.ndarray) -> np.ndarray:
-        hubness = self._target_hubness[positions] if self.space.metric == "csls" else None
-        return as_targets(self.space.vectors(self.target, positions), self.space.metric, hubness)
+        hubness = self._target_hubness[positions] if self.space.metric.hub_neighbours else _NO_HUBNESS
+        return self.space.metric.as_targets(self.space.vectors(self.target, positions), hubness)
 
     @property
     def _is_one_cosine_query(self) -> bool:
-        return isinstance(self.target, StoredSet) and len(self.queries) == 1 and self.space.metric == "cosine"
+        return isinstance(self.target, StoredSet) and len(self.queries) == 1 and self.space.metric.is_plain_cosine
 
     @property
     def _is_widely_filtered(self) -> bool:
@@ -165,8 +176,8 @@ class Search:
         return self._is_one_cosine_query and as_stored and not self._is_widely_filtered
 
     @property
-    def _can_screen(self) -> bool:
-        size = Screen.size(len(self.target), self.target.leaves[0].width)
+    def _can_prefilter(self) -> bool:
+        size = Prefilter.size(len(self.target), self.target.leaves[0].width)
         return self._is_one_cosine_query and size < _CACHEABLE * self._cache.budget
 
     @property
@@ -181,20 +192,12 @@ class Search:
         return self.target.leaves[0].session.cache
 
     @property
-    def _screen_key(self) -> Hashable:
-        return "screen", self._cache_key
+    def _prefilter_key(self) -> Hashable:
+        return "prefilter", self._cache_key
 
     @property
     def _target_bytes(self) -> int:
         return 4 * len(self.target) * self.target.leaves[0].width
-
-    def _similarities(self, scores: np.ndarray, vectors: np.ndarray, batch: np.ndarray) -> np.ndarray:
-        if self.space.metric == "euclidean":
-            squared_norms = np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64)
-            return -np.sqrt(np.maximum(squared_norms[:, None] - 2 * scores, 0))
-        if self.space.metric == "csls":
-            return scores - self._query_hubness[batch, None]
-        return scores.clip(-1, 1)
 
     @cached_property
     def _query_hubness(self) -> np.ndarray:
@@ -206,8 +209,8 @@ class Search:
         return measure() if self._cache_key is None else self._cache.get(("hubness", self._cache_key), measure)
 
     def _hubness(self, members: VectorSet, neighbours: VectorSet) -> np.ndarray:
-        cosine = Space(self.space.layer, self.space.shift, "cosine")
-        matches = Search(cosine, members, neighbours, self.skip_own).nearest(CSLS_NEIGHBOURS)
+        cosine = Space(self.space.layer, self.space.shift, metric_named())
+        matches = Search(cosine, members, neighbours, self.skip_own).nearest(self.space.metric.hub_neighbours)
         filled = matches.positions >= 0
         return (matches.similarities * filled).sum(axis=1) / np.maximum(filled.sum(axis=1), 1)
 
@@ -219,13 +222,17 @@ class Search:
         """
         if isinstance(self.queries, StoredSet):
             return self.queries.unfiltered
-        return whole_vocabulary(self.queries.leaves[0]) or self.target
+        return population_of(self.queries.leaves[0]) or self.target
 
     @cached_property
     def _cache_key(self) -> Hashable:
-        sets = [self.target, self._domain] if self.space.metric == "csls" else [self.target]
-        stored = [(found.identity, self.space.shift.cache_key(found)) for found in sets if isinstance(found, StoredSet)]
-        exclusion = self.skip_own and self.space.metric == "csls"
+        sets = [self.target, self._domain] if self.space.metric.hub_neighbours > 0 else [self.target]
+        stored = [
+            (members.identity, self.space.shift.cache_key(members))
+            for members in sets
+            if isinstance(members, StoredSet)
+        ]
+        exclusion = self.skip_own and self.space.metric.hub_neighbours > 0
         return (*stored, self.space.layer, self.space.metric, exclusion) if len(stored) == len(sets) else None
 
     @cached_property
@@ -235,13 +242,15 @@ class Search:
         if not self.skip_own or not isinstance(target, StoredSet):
             return None
         terms = _terms(self.queries)
-        own = [found for found in terms if isinstance(found, StoredSet) and found.table_name == target.table_name]
+        own = [
+            members for members in terms if isinstance(members, StoredSet) and members.table_name == target.table_name
+        ]
         if not own:
             return None
-        rows = np.concatenate([np.arange(len(found)) for found in own])
-        positions = np.concatenate([target.positions_of(found.ids_at(np.arange(len(found)))) for found in own])
+        rows = np.concatenate([np.arange(len(members)) for members in own])
+        positions = np.concatenate([target.positions_of(members.all_ids) for members in own])
         return rows[positions >= 0], positions[positions >= 0]
 
 
-def _terms(found: VectorSet) -> list[VectorSet]:
-    return [inner for _, term in found.terms for inner in _terms(term)] if isinstance(found, SumOf) else [found]
+def _terms(members: VectorSet) -> list[VectorSet]:
+    return [inner for _, term in members.terms for inner in _terms(term)] if isinstance(members, SumOf) else [members]

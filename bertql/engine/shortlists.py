@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bertql.engine.sets import StoredSet
+from bertql.engine.stored import StoredSet
 
 MOST_FILTERED_ROWS = 10_000  # a longer list of ids makes LanceDB's prefilter slower than reading the rows
 _SPARE_ROWS = 512  # costs little, and spares a second pass where many rows nearly tie

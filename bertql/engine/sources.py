@@ -1,16 +1,18 @@
-"""Wherever a file of text, words or pairs may stand, so may a table's name or a query in parentheses."""
-
-from collections.abc import Iterable
+"""Wherever a file of text, words or pairs may stand, so may a table's name, a query or a table from Python."""
 
 import pyarrow as pa
 
 from bertql.common.errors import BertqlError, pointing_at, suggest
+from bertql.engine.bound_sql import named_table
+from bertql.engine.kinds import CONTEXTS
 from bertql.engine.operands import bind_stored
+from bertql.engine.python_data import as_table
 from bertql.engine.scope import Scope
-from bertql.engine.sql.bound import named_table, table_kind, table_names
-from bertql.language.syntax import Clause, Command, File, Reference, Selection, Source
+from bertql.engine.views import table_kind, table_names
+from bertql.language.statements import Query
+from bertql.language.syntax import Clause, Data, File, PairsLayout, Reference, Selection, Source, TableLayout
 from bertql.readers.paths import SourceFile, find_files
-from bertql.render.figures.chart import SWEEP_COLUMNS
+from bertql.render.schema import ResultSchema
 from bertql.store.catalog import Collection
 
 
@@ -24,11 +26,14 @@ def names_a_table(reference: Reference, scope: Scope) -> bool:
     return reference.part is None and reference.model is None and table_kind(reference.name, scope) is not None
 
 
-def table_of(source: Reference | Selection | Command, scope: Scope, default_part: str = "words") -> pa.Table:
-    if isinstance(source, Command):
-        return scope.table_of(source)
+def table_of(source: Data | Reference | Selection | Query, scope: Scope, default_part: str = "words") -> pa.Table:
+    if isinstance(source, Query):
+        return scope.subquery(source).output.table
+    if isinstance(source, Data):
+        return as_table(source.value, source.name, source.span)
     if isinstance(source, Selection):
-        return bind_stored(source, scope).rows
+        stored = bind_stored(source, scope)
+        return stored.rows_with(stored.column_names).drop_columns("id") if stored.kind is CONTEXTS else stored.rows
     if names_a_table(source, scope):
         with pointing_at(source.span):
             return named_table(source.name, scope)
@@ -39,7 +44,7 @@ def table_of(source: Reference | Selection | Command, scope: Scope, default_part
     return scope.session.rows(collection.tables[part])
 
 
-def pairs_of(source: Source, reversed_: Clause | None, scope: Scope) -> pa.Table:
+def pairs_of(source: Source, layout: PairsLayout, scope: Scope) -> pa.Table:
     from bertql.readers.pairs import pairs_from_table, read_pairs
 
     with pointing_at(source.span):
@@ -48,41 +53,30 @@ def pairs_of(source: Source, reversed_: Clause | None, scope: Scope) -> pa.Table
             pairs = scope.session.cache.get(("pairs", source, id(source)), lambda: read_pairs(files_of(source)))
         else:
             pairs = pairs_from_table(_without_sweep(table_of(source, scope)))
-    return pairs.select(["target", "source", "score"]).rename_columns(pairs.column_names) if reversed_ else pairs
+    return pairs.select(["target", "source", "score"]).rename_columns(pairs.column_names) if layout.reversed else pairs
 
 
-def words_of(source: Source, scope: Scope) -> list[str]:
+def words_of(source: Source, scope: Scope, layout: TableLayout | None = None) -> list[str]:
     from bertql.readers.wordlists import read_words, words_from_table
 
     with pointing_at(source.span):
         return read_words(files_of(source)) if isinstance(source, File) else words_from_table(table_of(source, scope))
 
 
-def lexicon_of(command: Command, collection: Collection) -> dict[str, list[tuple[str, ...]]]:
+def lexicon_of(phones: Clause[File] | None, collection: Collection) -> dict[str, list[tuple[str, ...]]]:
     """The PHONES lexicon, if there is one, keyed as the collection keys its words."""
     from bertql.readers.lexicons import read_lexicon
 
     lexicon: dict[str, list[tuple[str, ...]]] = {}
-    if clause := command.clauses.get("phones"):
-        with pointing_at(clause.span):
-            entries = read_lexicon(files_of(clause.arguments[0]))
-        for word, pronunciations in zip(cased(entries, collection), entries.values(), strict=True):
-            lexicon.setdefault(word, []).extend(pronunciations)
+    if phones:
+        with pointing_at(phones.span):
+            entries = read_lexicon(files_of(phones.value))
+        for word, pronunciations in entries.items():
+            lexicon.setdefault(collection.cased(word), []).extend(pronunciations)
     return lexicon
 
 
-def cased(words: Iterable[str], collection: Collection) -> list[str]:
-    return [word.lower() for word in words] if collection.lowercases else list(words)
-
-
 def _without_sweep(table: pa.Table) -> pa.Table:
-    """A query's result starts with its model, layer, shift and metric, which are not its words."""
-    if table.column_names[:1] != ["model"] or table.num_columns < 3:
-        return table
-    return table.drop_columns([name for name in table.column_names if name in SWEEP_COLUMNS])
-
-
-def required(command: Command, clause: str, example: str) -> Clause:
-    if clause not in command.clauses:
-        raise BertqlError(f"{command.verb.upper()} needs {clause.upper()}", f"Add it: {example}", command.span)
-    return command.clauses[clause]
+    """A query's model, layer, shift and metric are not its words."""
+    axes = ResultSchema.of(table).axes
+    return table.drop_columns(list(axes)) if "model" in axes and table.num_columns - len(axes) >= 2 else table

@@ -25,7 +25,9 @@ def distinct_sample(points: np.ndarray, order: np.ndarray) -> np.ndarray:
     """The first SAMPLE points in that order that repeat no earlier one. Copies would pass for a perfect cluster."""
     kept = points[:0]
     for start in range(0, len(order), SAMPLE):
-        kept = np.concatenate([kept, points[order[start : start + SAMPLE]]])
+        drawn = order[start : start + SAMPLE]
+        candidates = points[drawn]
+        kept = np.concatenate([kept, candidates])
         kept = kept[~np.tril(_distances(kept) < _SAME, -1).any(axis=1)]
         if len(kept) >= SAMPLE:
             break

@@ -1,4 +1,4 @@
-"""Maps of a vector space, and the metrics written as inner products."""
+"""Maps of a vector space."""
 
 from collections.abc import Callable
 
@@ -43,26 +43,7 @@ def procrustes(source: np.ndarray, target: np.ndarray) -> Map:
     return lambda vectors: _product(vectors, rotation)
 
 
-def as_queries(vectors: np.ndarray, metric: str) -> np.ndarray:
-    """With as_targets, makes a larger inner product mean a nearer target under the metric."""
-    if metric == "cosine":
-        return unit(vectors)
-    constant = np.full(len(vectors), -1)
-    if metric == "euclidean":
-        return _with_columns(vectors, constant, constant)
-    return _with_columns(2 * unit(vectors), constant)
-
-
-def as_targets(vectors: np.ndarray, metric: str, hubness: np.ndarray | None = None) -> np.ndarray:
-    """`hubness` is CSLS's mean cosine between each target and its nearest sources."""
-    if metric == "euclidean":
-        # A small distance is a difference of large squares, so a second column carries what float32 rounds off.
-        half_square = np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64) / 2
-        return _with_columns(vectors, half_square, half_square - half_square.astype(np.float32))
-    return unit(vectors) if hubness is None else _with_columns(unit(vectors), hubness)
-
-
-def _with_columns(vectors: np.ndarray, *columns: np.ndarray) -> np.ndarray:
+def with_columns(vectors: np.ndarray, *columns: np.ndarray) -> np.ndarray:
     return np.column_stack([vectors, *(column.astype(np.float32) for column in columns)])
 
 

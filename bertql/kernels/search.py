@@ -161,7 +161,9 @@ def paired_products(left: np.ndarray, right: np.ndarray, left_rows: np.ndarray, 
     """Float64 inner products of the listed rows. Equal rows give equal products, wherever they stand."""
     products = np.empty(len(left_rows))
     for part in _slices(len(left_rows), _RESCORE_ROWS):
-        products[part] = np.einsum("ij,ij->i", left[left_rows[part]], right[right_rows[part]], dtype=np.float64)
+        lefts, rights = left_rows[part], right_rows[part]
+        pairs = left[lefts], right[rights]
+        products[part] = np.einsum("ij,ij->i", *pairs, dtype=np.float64)
     return products
 
 

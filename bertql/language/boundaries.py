@@ -1,27 +1,22 @@
 """Where bertql ends and SQL begins. Leading words decide."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import pairwise, takewhile
 
 from bertql.common.errors import BertqlError
-from bertql.language.grammar import PartialParse
+from bertql.language.grammar import PartialParse, keywords_before, leading_words
 from bertql.language.scanner import ACCENTS, Token, end_of_group
 
-QUERY_VERBS = (
-    *("NEAREST", "RETRIEVE", "DETECT", "MATCH", "SIMILARITY", "PROJECT", "CONFUSIONS", "PROBE", "CORRELATE"),
-    *("CLUSTER", "VECTORS", "READ", "SHOW COLLECTIONS", "SHOW COLLECTION", "SHOW MODELS"),
-)
-VERBS = (
-    *QUERY_VERBS,
-    *("INGEST", "ISOLATE", "CORRUPT", "IMPORT", "INDEX", "USE MODEL", "DROP COLLECTION", "PLOT", "ASSERT"),
-)
 SQL_QUERY_WORDS = ("SELECT", "WITH", "FROM", "VALUES", "TABLE", "DESCRIBE", "SUMMARIZE", "PIVOT", "UNPIVOT", "SHOW")
-SUBQUERY_MASK, CONDITION_MASK = "\x01", "\x02"
+SUBQUERY_MASK, CONDITION_MASK, EXPRESSION_MASK = _MASKS = "\x01", "\x02", "\x03"
 MAX_STATEMENT_TOKENS = 50_000  # SQL in it counts as one
 
 # Stray masks become something that the grammar refuses, and the accents of a name something that it takes.
-_STAND_INS = {ord(SUBQUERY_MASK): "?", ord(CONDITION_MASK): "?"} | dict.fromkeys(map(ord, ACCENTS), "_")
-_SQL_CLAUSES = frozenset({"SELECT", "FROM", "WHERE", "GROUP", "HAVING", "QUALIFY", "WINDOW", "ORDER", "LIMIT", "SET"})
+_STAND_INS = dict.fromkeys(map(ord, _MASKS), "?") | dict.fromkeys(map(ord, ACCENTS), "_")
+_SQL_CLAUSES = frozenset(
+    {"SELECT", "FROM", "WHERE", "GROUP", "HAVING", "QUALIFY", "WINDOW", "ORDER", "LIMIT", "SET", "VALUES"}
+)
+_FUNCTIONS_WITH_FROM = ("EXTRACT", "OVERLAY", "SUBSTRING", "TRIM")
 _BEFORE_TABLE = frozenset({"FROM", "JOIN", "AS", "MATERIALIZED", "PIVOT", "UNPIVOT", "DESCRIBE", "SUMMARIZE", "COPY"})
 
 
@@ -39,11 +34,11 @@ def mask_sql(tokens: Sequence[Token]) -> tuple[str, dict[int, Sequence[Token]]]:
     masked: dict[int, Sequence[Token]] = {}
     beginning, parsed = PartialParse(), 0
 
-    def last_is_name() -> bool:
+    def expects(terminal: str) -> bool:
         """Only the parser can tell `TO where` from `(to WHERE …)`."""
         nonlocal parsed
-        more, parsed = "".join(parts[parsed:-1]), len(parts) - 1
-        return beginning.expects_name_after(more)
+        more, parsed = "".join(parts[parsed:]), len(parts)
+        return beginning.expects(terminal, after=more)
 
     index, position = 0, tokens[0].start
     while index < len(tokens):
@@ -52,12 +47,15 @@ def mask_sql(tokens: Sequence[Token]) -> tuple[str, dict[int, Sequence[Token]]]:
             cause = f"a statement has at most {MAX_STATEMENT_TOKENS:,} words and symbols outside its SQL"
             raise BertqlError(cause, "Put a long list of words in a table, and filter a set by it.", token.span)
         stop, text = index + 1, token.text.translate(_STAND_INS)
-        if previous == "WHERE" and token.text != ")" and not last_is_name():
+        if previous == "WHERE" and token.text != ")" and (expects("CONDITION") or beginning.has_failed):
             stop = end_of_group(tokens, index)
             masked[token.start], text = tokens[index:stop], CONDITION_MASK * (tokens[stop - 1].end - token.start)
-        elif token.text == "(" and ((index == 1 and previous == "ASSERT") or _opens_subquery(tokens, index)):
-            stop = min(end_of_group(tokens, index + 1) + 1, len(tokens))
-            masked[token.start], text = tokens[index:stop], SUBQUERY_MASK * (tokens[stop - 1].end - token.start)
+        elif token.text == "(":
+            is_expression = previous in keywords_before("expression") and expects("EXPRESSION")
+            if is_expression or (index == 1 and previous == "ASSERT") or _opens_subquery(tokens, index):
+                stop = min(end_of_group(tokens, index + 1) + 1, len(tokens))
+                mask = EXPRESSION_MASK if is_expression else SUBQUERY_MASK
+                masked[token.start], text = tokens[index:stop], mask * (tokens[stop - 1].end - token.start)
         parts += [" " * (token.start - position), text]
         index, position = stop, tokens[stop - 1].end
     return "".join(parts), masked
@@ -68,24 +66,26 @@ def nested_queries(tokens: Sequence[Token]) -> Iterator[Sequence[Token]]:
     if body := _created_from_query(tokens):
         yield body
         return
-    clauses = [""]  # the SQL clause that each open parenthesis is in
-    index = 0
-    while index < len(tokens):
-        key, previous = tokens[index].key, tokens[index - 1].key if index else ""
-        in_from = clauses[-1] == "FROM"
-        expects_table = in_from if previous in (",", "FROM") else previous in _BEFORE_TABLE
-        if key == "(" and expects_table and _starts_query(tokens[index + 1 : index + 4], QUERY_VERBS):
+    stop = 0
+    for index, clauses in _with_clauses(tokens):
+        opens_table = (
+            index >= stop and tokens[index].text == "(" and _expects_table(tokens, index, clauses, _BEFORE_TABLE)
+        )
+        if opens_table and _starts_query(tokens[index + 1 : index + 4], leading_words("query")):
             stop = end_of_group(tokens, index + 1) + 1
             yield tokens[index:stop]
-            index = stop
-            continue
-        if key == "(":
-            clauses.append("")
-        elif key == ")":
-            clauses.pop()
-        elif key in _SQL_CLAUSES and (key, previous) != ("FROM", "DISTINCT"):
-            clauses[-1] = key
-        index += 1
+
+
+def table_parameters(tokens: Sequence[Token]) -> list[Token]:
+    """The parameters that stand where SQL expects a table."""
+    return [token for token in in_from_clauses(tokens, directly=True) if token.kind == "parameter"]
+
+
+def in_from_clauses(tokens: Sequence[Token], directly: bool = False) -> Iterator[Token]:
+    """The tokens that start a FROM item and, unless `directly`, all that may name its file."""
+    for index, clauses in _with_clauses(tokens):
+        if _expects_table(tokens, index, clauses, ("JOIN",)) or (not directly and _innermost(clauses) == "FROM"):
+            yield tokens[index]
 
 
 def with_tables(tokens: Sequence[Token]) -> dict[str, int]:
@@ -108,13 +108,36 @@ def outer_table_use(defined: Mapping[str, int], query: Sequence[Token]) -> Token
     return None
 
 
+def _with_clauses(tokens: Sequence[Token]) -> Iterator[tuple[int, list[str]]]:
+    """Each token's index, and the SQL clause that each parenthesis around it is in."""
+    clauses = [""]
+    for index, token in enumerate(tokens):
+        yield index, clauses
+        key, previous = token.key, tokens[index - 1].key if index else ""
+        if key == "(":
+            clauses.append("ARGUMENTS" if previous in _FUNCTIONS_WITH_FROM else "")
+        elif key == ")":
+            clauses.pop()
+        elif key in _SQL_CLAUSES and clauses[-1] != "ARGUMENTS" and (key, previous) != ("FROM", "DISTINCT"):
+            clauses[-1] = key
+
+
+def _innermost(clauses: Sequence[str]) -> str:
+    return next(filter(None, reversed(clauses)), "")
+
+
+def _expects_table(tokens: Sequence[Token], index: int, clauses: Sequence[str], after: Container[str]) -> bool:
+    previous = tokens[index - 1].key if index else ""
+    return clauses[-1] == "FROM" if previous in (",", "FROM") else previous in after
+
+
 def _created_from_query(tokens: Sequence[Token]) -> Sequence[Token]:
     """The query of CREATE TEMP TABLE name AS NEAREST …, which needs no parentheses. Empty for any other SQL."""
     if tokens[0].key != "CREATE":
         return ()
     head = list(takewhile(lambda key: key != "AS", (token.key for token in tokens)))
     body = tokens[len(head) + 1 :]
-    return body if {"TABLE", "VIEW"}.intersection(head[:5]) and starts_with(body, QUERY_VERBS) else ()
+    return body if {"TABLE", "VIEW"}.intersection(head[:5]) and starts_with(body, leading_words("query")) else ()
 
 
 def _body_of_definition(tokens: Sequence[Token], index: int) -> int | None:
@@ -130,7 +153,7 @@ def _opens_subquery(tokens: Sequence[Token], index: int) -> bool:
     # In procrustes((SELECT …)) and ((SELECT …) UNION …) alike, the outer parentheses hold one table.
     while index < len(tokens) and tokens[index].text == "(":
         index += 1
-    return _starts_query(tokens[index : index + 3], (*QUERY_VERBS, *SQL_QUERY_WORDS))
+    return _starts_query(tokens[index : index + 3], (*leading_words("query"), *SQL_QUERY_WORDS))
 
 
 def _starts_query(tokens: Sequence[Token], verbs: Sequence[str]) -> bool:

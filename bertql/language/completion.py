@@ -9,14 +9,13 @@ from typing import Protocol
 from lark import UnexpectedInput
 
 from bertql.common.text import normalize, printable
-from bertql.language.boundaries import QUERY_VERBS, mask_sql
+from bertql.language.boundaries import mask_sql
 from bertql.language.drafts import SQL_KEYWORDS, owners, scan_draft, starts_statement
-from bertql.language.grammar import keywords, lark_parser
+from bertql.language.grammar import keywords, lark_parser, leading_words
 from bertql.language.scanner import Token
 
 MAX_WORDS = 200
 _SQL_STATEMENTS = ("CREATE", "DESCRIBE", "EXPLAIN", "FROM", "SELECT", "SUMMARIZE", "WITH")
-_NESTED_STARTS = ("SELECT", *QUERY_VERBS)
 _TERMINAL_KEYWORDS = {"_MEAN_OF": "MEAN", "_IF_EXISTS": "IF EXISTS"}
 
 
@@ -35,6 +34,7 @@ class Names(Protocol):
     def table_names(self) -> Sequence[str]: ...
     def model_aliases(self) -> Sequence[str]: ...
     def words(self, collection: str) -> Sequence[str]: ...
+    def label_columns(self, collection: str) -> Sequence[str]: ...
 
 
 @dataclass(frozen=True)
@@ -122,12 +122,15 @@ def _bertql_options(tokens: Sequence[Token], names: Names) -> Iterator[tuple[str
             yield from _each("table", names.table_names() if "SUBQUERY" in accepted else ())
         elif _list_keyword(tokens) == "MODEL":
             yield from _each("model", names.model_aliases())
-        elif tokens[-1].key == "PER":
-            yield "word", "column"
+        elif _list_keyword(tokens) in ("PER", "FOR", "BY", "UNIT"):
+            mentioned = {token.text.lower() for token in tokens}.intersection(
+                found.name for found in names.collections()
+            )
+            yield from _each("column", (column for name in sorted(mentioned) for column in names.label_columns(name)))
     spelled = {keyword for terminal, keyword in _TERMINAL_KEYWORDS.items() if terminal in accepted}
     yield from _each("keyword", sorted({*keywords(accepted), *spelled}))
     if tokens[-1].text == "(" and "SUBQUERY" in _accepted(tokens[:-1]):
-        yield from _each("keyword", _NESTED_STARTS)
+        yield from _each("keyword", ("SELECT", *leading_words("query")))
     if [token.key for token in tokens] in (["DROP"], ["SHOW"]):  # SQL starts with these too
         yield ("TABLE" if tokens[0].key == "DROP" else "TABLES"), "keyword"
 
@@ -139,7 +142,7 @@ def _sql_options(tokens: Sequence[Token], names: Names) -> Iterator[tuple[str, s
         for found in names.collections():
             yield from _each("table", (f"{found.name}.{part}" for part in found.parts))
     if tokens[-1].text == "(" and len(tokens) > 1 and tokens[-2].key in ("FROM", "JOIN", "AS", "ASSERT"):
-        yield from _each("keyword", _NESTED_STARTS)
+        yield from _each("keyword", ("SELECT", *leading_words("query")))
     elif not expects_table:
         yield from _each("keyword", sorted(SQL_KEYWORDS))
 

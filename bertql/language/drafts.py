@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from bertql.common.errors import BertqlError
-from bertql.language.boundaries import QUERY_VERBS, SQL_QUERY_WORDS, VERBS, starts_with
+from bertql.language.boundaries import SQL_QUERY_WORDS, starts_with
+from bertql.language.grammar import leading_words
 from bertql.language.scanner import Token, scan
 
 SQL_KEYWORDS = frozenset(
@@ -12,7 +13,6 @@ SQL_KEYWORDS = frozenset(
     LIMIT NOT NULL NULLS OFFSET ON OR ORDER OUTER OVER PARTITION PIVOT QUALIFY REPLACE RIGHT SAMPLE SELECT SEMI SHOW
     SUMMARIZE TABLE TEMP THEN TRUE UNION UNPIVOT USING VALUES VIEW WHEN WHERE WINDOW WITH""".split()  # noqa: SIM905
 )
-_FIRST_WORDS = frozenset(verb.split()[0] for verb in VERBS)
 
 
 def scan_draft(text: str) -> list[Token]:
@@ -36,16 +36,17 @@ def owners(tokens: Sequence[Token]) -> list[int | None]:
         if token.text == ";":
             groups = [None]
         elif token.text == "(":
-            groups.append(None if index and tokens[index - 1].key == "ASSERT" else groups[-1])
+            groups.append(None if index and tokens[index - 1].key in ("ASSERT", "FOR") else groups[-1])
         elif token.text == ")":
             groups = groups[:-1] or groups
         elif token.key == "WHERE":
             groups[-1] = None
         elif starts_statement(tokens, index):
-            is_verb = starts_with(ahead, VERBS) or (len(ahead) == 1 and token.key in _FIRST_WORDS)
+            begun = len(ahead) == 1 and any(verb.split()[0] == token.key for verb in leading_words())
+            is_verb = begun or starts_with(ahead, leading_words())
             groups[-1] = index if is_verb else None
         elif tokens[index - 1].text == "(" and (len(ahead) == 1 or ahead[1].text not in ").:@,"):
-            if starts_with(ahead, QUERY_VERBS):
+            if starts_with(ahead, leading_words("query")):
                 groups[-1] = index
             elif token.key in SQL_QUERY_WORDS:
                 groups[-1] = None

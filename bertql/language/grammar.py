@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
+from itertools import pairwise, takewhile
 
 from lark import Lark, Tree, UnexpectedInput
 from lark.lexer import PatternRE, TerminalDef
@@ -14,6 +15,7 @@ from bertql.common.text import listed
 from bertql.language.scanner import Token
 
 _SQL_STARTS = ("SELECT", "WITH", "CREATE", "EXPLAIN")
+_SHARED_WITH_SQL = ("SHOW", "USE", "DROP")
 _DESCRIPTIONS = {
     "NAME": "a name",
     "STRING": "a quoted string",
@@ -22,6 +24,7 @@ _DESCRIPTIONS = {
     "DECIMAL": "a number",
     "SUBQUERY": "a query in parentheses",
     "CONDITION": "a condition",
+    "EXPRESSION": "SQL in parentheses",
     "_MEAN_OF": "MEAN(…)",
     "_IF_EXISTS": "IF EXISTS",
 }
@@ -55,21 +58,49 @@ def keywords(terminals: Iterable[str] | None = None) -> list[str]:
     return sorted(known if terminals is None else known.intersection(terminals))
 
 
+@cache
+def alternatives(rule: str) -> tuple[tuple[str, ...], ...]:
+    """The symbols of each way to write a rule."""
+    expansions = (found.expansion for found in lark_parser().rules if found.origin.name == rule)
+    return tuple(tuple(str(symbol.name) for symbol in expansion) for expansion in expansions)
+
+
+@cache
+def verbs(group: str | None = None) -> dict[str, str]:
+    """The rule of each verb, by the keywords that start it. A group is "query", "build" or "command"."""
+    known = set(keywords())
+    groups = [group] if group else [name for (name,) in alternatives("start")]
+    rules = [rule for name in groups for (rule,) in alternatives(name)]
+    return {" ".join(takewhile(known.__contains__, alternatives(rule)[0])): rule for rule in rules}
+
+
+@cache
+def leading_words(group: str | None = None) -> tuple[str, ...]:
+    """What tells a verb from SQL: its first keyword, or two where SQL's statements start with that one too."""
+    return tuple(verb if verb.split()[0] in _SHARED_WITH_SQL else verb.split()[0] for verb in verbs(group))
+
+
+@cache
+def keywords_before(symbol: str) -> frozenset[str]:
+    pairs = (pair for rule in lark_parser().rules for pair in pairwise(rule.expansion))
+    return frozenset(str(first.name) for first, second in pairs if second.name == symbol)
+
+
 class PartialParse:
     """A statement that is parsed a part at a time, so that asking about each part takes linear time in all."""
 
     def __init__(self) -> None:
         self._parser = lark_parser().parse_interactive("")
-        self._failed = False
+        self.has_failed = False
 
-    def expects_name_after(self, more: str) -> bool:
+    def expects(self, terminal: str, after: str) -> bool:
         lexing = self._parser.lexer_thread
-        self._parser.lexer_thread = lexing.from_text(lexing.lexer, more)
+        self._parser.lexer_thread = lexing.from_text(lexing.lexer, after)
         try:
             self._parser.exhaust_lexer()
         except UnexpectedInput:
-            self._failed = True
-        return not self._failed and "NAME" in self._parser.choices() and "WHERE" not in self._parser.choices()
+            self.has_failed = True
+        return not self.has_failed and terminal in self._parser.choices()
 
 
 def syntax_error(error: UnexpectedInput, tokens: Sequence[Token]) -> BertqlError:
@@ -88,6 +119,12 @@ def syntax_error(error: UnexpectedInput, tokens: Sequence[Token]) -> BertqlError
         return BertqlError(f"{found.text} does not start a string", "Use straight quotes: \" or '.", found.span)
     if can_end and key != "PLOT" and (key in _SQL_STARTS or key in lark_parser().parse_interactive("").accepts()):
         return BertqlError(f"{key} starts a new statement", "End the one before it with a semicolon.", found.span)
+    if key == "(" and "NAME" in accepted and "LPAR" in accepted:
+        hint = (
+            "For a table of words, filter a set by it: (en WHERE word IN (SELECT word FROM …)). "
+            "For a table of vectors, first IMPORT name FROM (SELECT word, vector FROM …)."
+        )
+        return BertqlError("a query's rows are a table, and a set of vectors is needed here", hint, found.span)
     if key == "WHERE":
         hint = "Filter a set inside its parentheses, such as (en WHERE count > 5), or the result with SQL."
         return BertqlError(f"{verb} takes no WHERE clause", hint, found.span)

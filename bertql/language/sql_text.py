@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import batched
 from typing import Any
 
 from bertql.common.errors import Span
@@ -24,10 +25,13 @@ class NormalSql:
                 self._growth.append(self._growth[-1] + len(text) - len(token.text))
         self.text = "".join(parts) + script[self._changes[-1] : span.end]
 
-    def moved(self, span: Span) -> Span:
-        """Where an unchanged stretch of the script now stands."""
-        growth = self._growth[bisect_right(self._changes, span.start) - 1]
-        return Span(span.start + growth, span.end + growth)
+    def around(self, gaps: Sequence[Span]) -> tuple[str, ...]:
+        """The text before, between and after these unchanged stretches of the script."""
+        edges = [0]
+        for gap in gaps:
+            moved = self._growth[bisect_right(self._changes, gap.start) - 1] - self._changes[0]
+            edges += [gap.start + moved, gap.end + moved]
+        return tuple(self.text[start:end] for start, end in batched([*edges, len(self.text)], 2, strict=True))
 
 
 def normal_value(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Lark's parse tree to the syntax tree."""
+"""Lark's parse tree to typed nodes."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -11,126 +11,178 @@ from lark import Tree
 from bertql.common.errors import BertqlError, Span, suggest
 from bertql.common.text import normalize
 from bertql.language import syntax
-from bertql.language.syntax import Clause, Command, Value
+from bertql.language.syntax import Clause, Data, Value
 
 LARGEST_NUMBER = 2**31 - 1
-_KEYWORD_RULES = re.compile(r"\w+_name|every|per_word|context_unit|sign")
-_SHIFT_RULES = {"mean_shift": "mean", "abtt": "abtt", "procrustes": "procrustes"}
+_KEYWORD_RULES = re.compile(r"\w+_name|every|sign")
+
+# Gives the class of the node for a verb's or a shift's rule.
+type NodeClasses = Callable[[str], Callable[..., Any]]
 
 
 class TreeBuilder:
     """A rule with a method here becomes that method's node. Any other rule is a clause."""
 
     def __init__(
-        self, script: str, origin: int, parameters: Mapping[str, Any], read_masked: Callable[[str, int], Any]
+        self,
+        script: str,
+        origin: int,
+        parameters: Mapping[str, Any],
+        read_masked: Callable[[str, int], Any],
+        node_class: NodeClasses,
     ) -> None:
         self.script = script
         self.origin = origin
         self.parameters = parameters
         self.read_masked = read_masked
+        self.node_class = node_class
 
-    def command(self, tree: Tree) -> Command:
-        children = [self.node(child) for child in tree.children]
-        operands = tuple(child for child in children if child is not None and not isinstance(child, Clause))
-        return Command(str(tree.data), operands, self._span(tree), _once_each(children))
+    def arguments(self, tree: Tree) -> tuple[list[Any], dict[str, Any]]:
+        """For the node of a verb or a shift: its operands in order, and its clauses and its span by name."""
+        children = [child for child in map(self.node, tree.children) if child is not None]
+        operands = [child for child in children if not isinstance(child, Clause)]
+        return operands, {"span": self._span(tree), **_once_each(children)}
 
     def node(self, tree: Any) -> Any:
         if not isinstance(tree, Tree):
             return tree
-        rule, span, children = str(tree.data), self._span(tree), [self.node(child) for child in tree.children]
+        rule, span = str(tree.data), self._span(tree)
+        if rule.endswith("_shift"):
+            operands, named = self.arguments(tree)
+            return self.node_class(rule)(*operands, label=self._label(rule.removesuffix("_shift"), span), **named)
+        children = [self.node(child) for child in tree.children]
         if _KEYWORD_RULES.fullmatch(rule):
-            return Value(_keyword(children[0]), span)
-        if rule in _SHIFT_RULES:
-            return syntax.Shift(_SHIFT_RULES[rule], tuple(children), self._written(span), span)
-        build = getattr(self, f"_build_{rule}", None)
-        return build(span, *children) if build else Clause(rule, tuple(children), span)
+            return Value(_keyword(children[0]), span=span)
+        if build := getattr(self, f"_build_{rule}", None):
+            return build(span, *children)
+        values = tuple(child.value if isinstance(child, Value) else child for child in children) or (True,)
+        return Clause(rule, values if len(values) > 1 else values[0], span=span)
 
-    def _build_name(self, span: Span, token: Any) -> Value:
-        return Value(normalize(self._unmasked(token)).lower(), span)
+    def _build_list(self, _span: Span, *items: Any) -> tuple[Any, ...]:
+        return items
 
-    def _build_string(self, span: Span, token: Any) -> Value:
+    def _build_name(self, span: Span, token: Any) -> Value[str]:
+        return Value(normalize(self._unmasked(token)).lower(), span=span)
+
+    def _build_string_or_data(self, span: Span, token: Any) -> Value[str] | Data:
         if not token.startswith("$"):
-            return Value(self._unmasked(token)[1:-1].replace(token[0] * 2, token[0]), span)
+            return Value(self._unmasked(token)[1:-1].replace(token[0] * 2, token[0]), span=span)
         value = parameter(self.parameters, token, span)
-        if not isinstance(value, str | PathLike | Real):
-            raise BertqlError(f"{token} must be text, not {type(value).__name__}", "Pass a string.", span)
-        return Value(str(value), span)
+        if isinstance(value, str | PathLike | Real):
+            return Value(str(value), span=span)
+        return Data(str(token), value, span=span)
 
-    def _build_fraction(self, span: Span, token: str) -> Value:
+    def _build_string(self, span: Span, token: Any) -> Value[str]:
+        if isinstance(node := self._build_string_or_data(span, token), Data):
+            raise BertqlError(f"{token} must be text, not {type(node.value).__name__}", "Pass a string.", span)
+        return node
+
+    def _build_fraction(self, span: Span, token: str) -> Value[float]:
         value = parameter(self.parameters, token, span) if token.startswith("$") else token
         try:
-            return Value(float(str(value)), span)
+            return Value(float(str(value)), span=span)
         except ValueError:
             raise BertqlError(f"{token} must be a number, not {str(value)[:40]!r}", "Pass a number.", span) from None
 
-    def _build_signed_integer(self, span: Span, token: str) -> Value:
+    def _build_signed_integer(self, span: Span, token: str) -> Value[int]:
         number = self._build_fraction(span, token).value
         if abs(number) > LARGEST_NUMBER:
             raise BertqlError("this number is too large", f"The limit is {LARGEST_NUMBER:,}.", span)
         if not number.is_integer():
             raise BertqlError(f"{token} must be a whole number, not {number}", "Pass a whole number.", span)
-        return Value(int(number), span)
+        return Value(int(number), span=span)
 
-    def _build_integer(self, span: Span, token: str) -> Value:
+    def _build_integer(self, span: Span, token: str) -> Value[int]:
         number = self._build_signed_integer(span, token)
         if number.value < 0:
             raise BertqlError(f"{token} must not be negative", "Pass 0 or more.", span)
         return number
 
-    def _build_file(self, span: Span, path: Value, encoding: Value | None) -> syntax.File:
-        return syntax.File(path.value, encoding.value if encoding else None, span)
+    def _build_file(self, span: Span, path: Value[str], encoding: Value[str] | None) -> syntax.File:
+        return syntax.File(path.value, encoding.value if encoding else None, span=span)
+
+    def _build_input_file(self, span: Span, given: Value[str] | Data, encoding: Value[str] | None) -> syntax.Source:
+        if not isinstance(given, Data):
+            return self._build_file(span, given, encoding)
+        if encoding:
+            raise BertqlError(f"{given.name} is not a file, so it has no encoding", "Leave ENCODING out.", span)
+        return given
 
     def _build_reference(
-        self, span: Span, name: Value, model: Value | None, part: Value | None, later_model: Value | None = None
+        self,
+        span: Span,
+        name: Value[str],
+        model: Value[str] | None,
+        part: Value[str] | None,
+        later_model: Value[str] | None = None,
     ) -> syntax.Reference:
         if model and later_model:
             raise BertqlError("a set has one model", "Remove one @.", later_model.span)
-        return syntax.Reference(name.value, part.value if part else None, model or later_model, span)
+        return syntax.Reference(name.value, part.value if part else None, model or later_model, span=span)
 
-    def _build_text(self, span: Span, home: syntax.Reference | None, text: Value) -> syntax.Text:
-        return syntax.Text(home, normalize(text.value), span)
+    def _build_text(self, span: Span, collection: syntax.Reference | None, given: Value[str] | Data) -> syntax.Operand:
+        if isinstance(given, Data):
+            return syntax.Array(collection, given, span=span)
+        return syntax.Text(collection, normalize(given.value), span=span)
 
     def _build_mean(self, span: Span, operand: syntax.Operand) -> syntax.Mean:
-        return syntax.Mean(operand, span)
+        return syntax.Mean(operand, span=span)
 
     def _build_sum(self, span: Span, *parts: Any) -> syntax.Sum:
         signs = [1, *(-1 if sign.value == "-" else 1 for sign in parts[1::2])]
-        return syntax.Sum(tuple(zip(signs, parts[::2], strict=True)), span)
+        return syntax.Sum(tuple(zip(signs, parts[::2], strict=True)), span=span)
 
-    def _build_labelled(self, span: Span, operand: syntax.Operand, label: Value) -> syntax.Labelled:
-        return syntax.Labelled(operand, label.value, span)
+    def _build_labelled(self, span: Span, operand: syntax.Operand, label: Value[str]) -> syntax.Labelled:
+        return syntax.Labelled(operand, label.value, span=span)
 
-    def _build_selection(self, span: Span, operand: syntax.Operand, *clauses: Clause | None) -> syntax.Selection:
-        return syntax.Selection(operand, _once_each(clauses), span)
+    def _build_selection(self, span: Span, operand: syntax.Operand, *clauses: Clause[Any] | None) -> syntax.Selection:
+        return syntax.Selection(operand, span=span, **_once_each(clauses))
 
-    def _build_where(self, span: Span, token: Any) -> Clause:
-        return Clause("where", (self.read_masked("condition", self.origin + token.start_pos),), span)
+    def _build_where(self, span: Span, token: Any) -> Clause[syntax.SqlText]:
+        return Clause("where", self.read_masked("condition", self.origin + token.start_pos), span=span)
 
-    def _build_subquery(self, span: Span, _token: str) -> Command:
+    def _build_expression(self, span: Span, _token: str) -> syntax.SqlText:
+        return self.read_masked("expression", span.start)
+
+    def _build_subquery(self, span: Span, _token: str) -> syntax.Source:
         return self.read_masked("subquery", span.start)
 
-    def _build_plotted(self, span: Span, token: Any, part: str | None = None) -> syntax.Reference | Command:
+    def _build_table(self, span: Span, token: Any, part: str | None = None) -> syntax.Source:
         if token.type == "SUBQUERY":
             return self._build_subquery(span, token)
-        return syntax.Reference(self._build_name(span, token).value, part and part.lower(), None, span)
+        if token.type == "PARAMETER":
+            return Data(str(token), parameter(self.parameters, token, span), span=span)
+        return syntax.Reference(self._build_name(span, token).value, part and part.lower(), span=span)
 
-    def _build_columns(self, _span: Span, *names: Value) -> tuple[Value, ...]:
-        return names
+    def _build_number_range(self, span: Span, first: Value[int], last: Value[int] | None) -> syntax.NumberRange:
+        return syntax.NumberRange(first.value, (last or first).value, last is None, span=span)
 
-    def _build_number_range(self, span: Span, first: Value, last: Value | None) -> syntax.NumberRange:
-        return syntax.NumberRange(first.value, (last or first).value, span)
+    def _build_layer_mean(self, span: Span, ranges: syntax.Ranges) -> syntax.LayerMean:
+        return syntax.LayerMean(ranges, span=span)
 
-    def _build_layer_mean(self, span: Span, *ranges: syntax.NumberRange) -> syntax.LayerMean:
-        return syntax.LayerMean(ranges, span)
+    def _build_per_word(self, span: Span, count: Value[int]) -> syntax.PerWord:
+        return syntax.PerWord(count.value, span=span)
 
-    def _build_plain_shift(self, span: Span, token: Any) -> syntax.Shift:
-        return syntax.Shift(_keyword(token), (), _keyword(token), span)
+    def _build_span_offsets(self, span: Span, *columns: Value[str] | None) -> syntax.SpanColumns:
+        return syntax.SpanColumns("offsets", tuple(column.value for column in columns if column), span=span)
 
-    def _written(self, span: Span) -> str:
-        """As a label, so with the parameters' values."""
-        name, parenthesis, arguments = self.script[span.start : span.end].partition("(")
-        arguments = re.sub(r"\$(\w+)", lambda used: str(self.parameters.get(used[1].lower(), used[0])), arguments)
-        return name.strip().lower() + parenthesis + " ".join(arguments.split())
+    def _build_span_word(self, span: Span, column: Value[str]) -> syntax.SpanColumns:
+        return syntax.SpanColumns("word", (column.value,), span=span)
+
+    def _build_span_position(self, span: Span, column: Value[str]) -> syntax.SpanColumns:
+        return syntax.SpanColumns("position", (column.value,), span=span)
+
+    def _build_span_marked(self, span: Span) -> syntax.SpanColumns:
+        return syntax.SpanColumns("marked", span=span)
+
+    def _label(self, name: str, span: Span) -> str:
+        _, parenthesis, arguments = self.script[span.start : span.end].partition("(")
+
+        def shown(used: re.Match[str]) -> str:
+            value = self.parameters.get(used[1].lower())
+            return str(value) if isinstance(value, str | PathLike | Real) else used[0]
+
+        return name + parenthesis + " ".join(re.sub(r"\$(\w+)", shown, arguments).split())
 
     def _unmasked(self, token: Any) -> str:
         return self.script[self.origin + token.start_pos : self.origin + token.end_pos]
@@ -152,8 +204,8 @@ def _keyword(token: Any) -> str:
     return token.lower() if token.isascii() else token.type.lower()
 
 
-def _once_each(nodes: Iterable[Any]) -> dict[str, Clause]:
-    clauses: dict[str, Clause] = {}
+def _once_each(nodes: Iterable[Any]) -> dict[str, Clause[Any]]:
+    clauses: dict[str, Clause[Any]] = {}
     for node in nodes:
         if isinstance(node, Clause) and clauses.setdefault(node.name, node) is not node:
             hint = "Keep one. A sweep is one clause with a list, such as LAYER 1, 5."

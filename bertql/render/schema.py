@@ -43,13 +43,13 @@ class ResultSchema:
 
     @classmethod
     def inherited(cls, sources: Iterable[Self], columns: Collection[str]) -> Self:
-        """For SQL over other results: a column that keeps its name keeps its part. No headline survives SQL."""
+        """For SQL over other results: a column that keeps its name keeps its part."""
         merged: dict[str, Any] = {"axes": SWEEP_AXES}
         for source in sources:
             for name, value in asdict(source.restricted_to(columns)).items():
-                if name in _WHOLE:
+                if name in (*_WHOLE, "headline", "unit"):
                     merged[name] = merged.get(name) or value
-                elif isinstance(value, tuple):
+                else:
                     merged[name] = tuple(dict.fromkeys((*merged.get(name, ()), *value)))
         return cls(**merged).restricted_to(columns)
 

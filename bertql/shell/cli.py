@@ -11,15 +11,15 @@ import click
 
 from bertql.common.devices import DEVICES
 from bertql.shell.messages import report
-from bertql.shell.options import FORMATS, PARAMETER_NAME
+from bertql.shell.options import FIRST_QUERY, FORMATS, PARAMETER_NAME
 from bertql.shell.scripts import STANDARD_INPUT, Script, read_scripts
 
 FAILED, WRONG_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
-EXAMPLES = """\b
+EXAMPLES = f"""\b
 Examples:
   bertql --demo
-  bertql --demo -c 'NEAREST no TO en:"cake" LAYER 7 SHIFT mean'
+  bertql --demo -c '{FIRST_QUERY}'
   bertql stores/news -f scores.bql --set layer=8 --format csv
   bertql -c '.help RETRIEVE'
 

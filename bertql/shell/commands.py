@@ -9,7 +9,7 @@ from bertql.common.errors import BertqlError, suggest
 from bertql.common.text import listed, printable
 from bertql.render.display import show
 from bertql.shell import help_pages
-from bertql.shell.help_topics import TOPICS
+from bertql.shell.help_topics import topic_names
 from bertql.shell.options import FORMATS, PARAMETER_NAME
 from bertql.shell.runner import Runner
 from bertql.shell.scripts import STANDARD_INPUT, Script, read_scripts
@@ -28,7 +28,7 @@ class Quit(Exception):
 class ShellCommand:
     usage: str
     meaning: str
-    choices: Sequence[str]  # for completion
+    choices: Callable[[], Sequence[str]]  # for completion
     action: Action
 
 
@@ -54,7 +54,7 @@ def run_input(runner: Runner, script: Script) -> None:
         run_input(runner, Script(rest))
 
 
-def _command(usage: str, meaning: str, choices: Sequence[str] = ()) -> Callable[[Action], Action]:
+def _command(usage: str, meaning: str, choices: Callable[[], Sequence[str]] = tuple) -> Callable[[Action], Action]:
     def register(action: Action) -> Action:
         COMMANDS[usage.split()[0]] = ShellCommand(usage, meaning, choices, action)
         return action
@@ -62,7 +62,7 @@ def _command(usage: str, meaning: str, choices: Sequence[str] = ()) -> Callable[
     return register
 
 
-@_command(".help [topic]", "this overview, or a topic's syntax and an example", list(TOPICS))
+@_command(".help [topic]", "this overview, or a topic's syntax and an example", topic_names)
 def _help(_runner: Runner, topic: str) -> None:
     usages = {command.usage: command.meaning for command in COMMANDS.values()}
     if not topic:
@@ -74,7 +74,7 @@ def _help(_runner: Runner, topic: str) -> None:
         show(help_pages.page(topic), sys.stdout)
 
 
-@_command(".format [name]", f"print results as {listed(FORMATS, 'or')}", FORMATS)
+@_command(".format [name]", f"print results as {listed(FORMATS, 'or')}", lambda: FORMATS)
 def _format(runner: Runner, name: str) -> None:
     if name:
         runner.format = _one_of(FORMATS, name, ".format")
@@ -92,7 +92,7 @@ def _set(runner: Runner, setting: str) -> None:
         raise BertqlError(".set takes a name and a value", "For example: .set word cake")
 
 
-@_command(".timer on|off", "print how long each statement takes", ("on", "off"))
+@_command(".timer on|off", "print how long each statement takes", lambda: ("on", "off"))
 def _timer(runner: Runner, state: str) -> None:
     runner.timer = _one_of(("on", "off"), state, ".timer") == "on"
 

@@ -11,7 +11,7 @@ from rich.text import Text
 from bertql.common.errors import BertqlError, suggest
 from bertql.common.text import listed
 from bertql.language.completion import next_keywords
-from bertql.shell.help_topics import SECTIONS, TOPICS, Topic
+from bertql.shell.help_topics import sections, topic, topic_names
 from bertql.shell.highlighting import STYLES, highlighted
 
 KEYS = "A semicolon or an empty line runs a statement. Tab completes, Ctrl-R searches the history, Ctrl-C cancels."
@@ -21,7 +21,7 @@ _KEYWORD_STYLE = STYLES["keyword"][0]
 def overview(commands: Mapping[str, str]) -> Iterator[RenderableType]:
     """`commands` gives each shell command's meaning by its usage."""
     yield Text("Topics", "bold")
-    yield _grid({title: ", ".join(topic.name for topic in topics) for title, topics in SECTIONS.items()})
+    yield _grid({title: ", ".join(names) for title, names in sections().items()})
     yield Text("\nCommands", "bold")
     yield _grid(commands)
     yield Text(f"\n{KEYS}")
@@ -30,26 +30,25 @@ def overview(commands: Mapping[str, str]) -> Iterator[RenderableType]:
 def page(typed: str) -> Iterator[RenderableType]:
     """A topic's page. SHOW gives every topic that starts with it, and a clause such as APPROX those that take it."""
     wanted = " ".join(typed.upper().split())
-    topics = [topic for name, topic in TOPICS.items() if f"{name} ".startswith(f"{wanted} ")]
-    topics = topics or [topic for topic in TOPICS.values() if wanted in re.findall(r"\w+", topic.syntax.upper())]
-    if not topics:
-        raise BertqlError(f"there is no help on {typed}", suggest(typed, TOPICS, "Type .help for the topics."))
-    for topic in topics:
-        syntax = Text(topic.syntax + _shared_clauses(topic))
+    names = [name for name in topic_names() if f"{name} ".startswith(f"{wanted} ")]
+    names = names or [name for name in topic_names() if wanted in re.findall(r"\w+", topic(name).syntax.upper())]
+    if not names:
+        raise BertqlError(f"there is no help on {typed}", suggest(typed, topic_names(), "Type .help for the topics."))
+    for name in names:
+        syntax = Text(topic(name).syntax + _shared_clauses(name))
         syntax.highlight_regex(r"\b[A-Z]{2,}\b", _KEYWORD_STYLE)
-        yield Text.assemble("\n" * (topic is not topics[0]), (topic.name, "bold"), f": {topic.meaning}\n")
+        yield Text.assemble("\n" * (name != names[0]), (name, "bold"), f": {topic(name).meaning}\n")
         yield Padding.indent(syntax, 2)
         yield Text("\nExample", "bold")
-        yield Padding.indent(highlighted(topic.example), 2)
+        yield Padding.indent(highlighted(topic(name).example), 2)
 
 
-def _shared_clauses(topic: Topic) -> str:
+def _shared_clauses(name: str) -> str:
     """Asked of the grammar, so that the help cannot drift from it."""
-    if topic not in SECTIONS["queries"]:
+    if name not in sections()["queries"]:
         return ""
-    accepted = next_keywords(topic.example.removesuffix(";"))
-    shared = [*(clause.name for clause in SECTIONS["clauses"]), "PLOT"]
-    return "\n  also takes " + listed(name for name in shared if name in accepted)
+    accepted = next_keywords(topic(name).example.removesuffix(";").rpartition(";")[2])
+    return "\n  also takes " + listed(clause for clause in (*sections()["clauses"], "PLOT") if clause in accepted)
 
 
 def _grid(rows: Mapping[str, str]) -> RenderableType:

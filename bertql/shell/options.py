@@ -2,3 +2,4 @@
 
 FORMATS = ("table", "csv", "tsv", "json", "markdown")
 PARAMETER_NAME = r"\$?(\w+)"
+FIRST_QUERY = 'NEAREST no TO en:"cake" LAYER 7 SHIFT mean'  # to try on the demo store

@@ -1,5 +1,6 @@
 """The line editor: history, colours, completion, and what Enter does."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
@@ -100,7 +101,7 @@ class _Completer(Completer):
     def _suggestions(self, text: str) -> list[Suggestion]:
         if text.lstrip().startswith("."):
             return _complete_shell_command(text.lstrip())
-        if ":" in text:  # only a collection's words are read from the database
+        if re.search(r":|\b(FOR|PER|BY|UNIT)\b", text, re.IGNORECASE):  # only words and columns come from the database
             self.await_engine()
         return complete(text, self.runner.connection, self.runner.parameters)
 
@@ -115,5 +116,5 @@ def _complete_shell_command(text: str) -> list[Suggestion]:
         ]
     if name == ".read":
         return complete_path(argument)
-    choices = COMMANDS[name].choices if name in COMMANDS else ()
+    choices = COMMANDS[name].choices() if name in COMMANDS else ()
     return [Suggestion(choice, "", len(argument)) for choice in choices if choice.lower().startswith(argument.lower())]

@@ -11,9 +11,9 @@ from rich.text import Text
 from bertql.common.text import listed, printable
 from bertql.render.display import show
 from bertql.shell.commands import Quit, is_shell_command, run_input
-from bertql.shell.help_topics import TOPICS
 from bertql.shell.highlighting import highlighted
 from bertql.shell.messages import report
+from bertql.shell.options import FIRST_QUERY
 from bertql.shell.prompt import new_prompt
 from bertql.shell.runner import Runner
 from bertql.shell.scripts import Script
@@ -42,7 +42,7 @@ def interact(runner: Runner, is_demo: bool) -> None:
 
 def _run(runner: Runner, text: str, warming: Thread) -> None:
     try:
-        if not is_shell_command(text) or text.lstrip().startswith(".read"):
+        if not is_shell_command(text) or text.lstrip().lower().startswith((".read", ".help ")):
             warming.join()
         run_input(runner, Script(text))
     except KeyboardInterrupt:
@@ -64,11 +64,14 @@ def _greet(runner: Runner, is_demo: bool) -> None:
         Text("End a statement with ; and press Tab to complete. .help explains, Ctrl-D leaves.", "dim"),
     ]
     if is_demo:
-        lines.append(Text.assemble(("Try: ", "dim"), highlighted(TOPICS["NEAREST"].example)))
+        lines.append(Text.assemble(("Try: ", "dim"), highlighted(FIRST_QUERY + ";")))
     show([*lines, Text()], sys.stderr)
 
 
 def _import_engine() -> None:
     with suppress(Exception):  # the first statement that needs it reports the failure
-        import_module("bertql.statements.execute")
+        import_module("bertql.engine.execute")
+        import_module("bertql.engine.sweep")
+        import_module("bertql.engine.search")
+        import_module("bertql.engine.operands")
         import_module("bertql.store.tables")

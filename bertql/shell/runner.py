@@ -9,11 +9,12 @@ from rich.text import Text
 from bertql.api.connection import Connection
 from bertql.api.result import Outcome
 from bertql.common.errors import BertqlError
-from bertql.language.parser import parse
+from bertql.common.text import without_secrets
 from bertql.render.display import show, show_chart, show_result
 from bertql.render.files.formats import write_table
 from bertql.shell.highlighting import highlighted
 from bertql.shell.scripts import Script
+from bertql.verbs import parse_script
 
 
 @dataclass
@@ -64,7 +65,7 @@ class Runner:
     def _echo(self, source: str | None) -> None:
         if source is not None:
             self._separate(self._for_people)
-            show([highlighted(source)], self._for_people)
+            show([highlighted(without_secrets(source))], self._for_people)
 
     def _separate(self, stream: TextIO) -> None:
         """An empty line between the things on standard output, except in json, where each is one line."""
@@ -75,7 +76,7 @@ class Runner:
     def _sources(self, script: str) -> list[str]:
         """Each statement, with the comment lines just above it."""
         try:
-            spans = [command.span for command in parse(script, self.parameters)]
+            spans = [statement.span for statement in parse_script(script, self.parameters)]
         except BertqlError:
             return []  # running the script reports this
         sources, position = [], 0

@@ -11,7 +11,7 @@ from pytest import approx
 
 import bertql
 from bertql.common.errors import BertqlError
-from bertql.engine.session import Session
+from bertql.engine.models import ModelPool
 
 BUILD = """
     INGEST short FROM (SELECT text FROM no.contexts LIMIT 20) CONTEXT LINES LAYER 1..2 VOCAB 10;
@@ -198,7 +198,7 @@ ERRORS = [
 
 @pytest.mark.parametrize(("marked", "cause", "remedy"), ERRORS, ids=[row[0] for row in ERRORS])
 def test_an_error_gives_cause_place_and_remedy_before_any_model_loads(db, monkeypatch, marked, cause, remedy):
-    monkeypatch.delattr(Session, "encoder")
+    monkeypatch.delattr(ModelPool, "encoder")
     with pytest.raises(BertqlError) as caught:
         db.query(re.sub("[«»]", "", marked))
     assert re.search(cause, caught.value.message)

@@ -6,7 +6,7 @@ import bertql
 from bertql.engine import search, sets, shortlists
 from bertql.engine.cache import Cache
 from bertql.kernels import search as kernel
-from bertql.kernels.screen import Screen
+from bertql.kernels.prefilter import Prefilter
 from bertql.store.tables import Table
 
 THE = "(en.tokens SAMPLE 1 WHERE form = 'The')"
@@ -43,7 +43,7 @@ def test_all_paths_agree_exactly_and_explain_names_them(db, monkeypatch, query):
         patch.setattr(search, "_LONGEST_SHORTLIST", 1)
         assert "LanceDB" in path_of(db, query)
         by_lance = list(db.query(query))
-        assert "screen" in path_of(db, query)
+        assert "prefilter" in path_of(db, query)
         patch.delattr(Table, "nearest")
         assert list(db.query(query)) == by_lance
     monkeypatch.setattr(search.Search, "_is_one_cosine_query", False)
@@ -62,16 +62,16 @@ def test_a_first_query_builds_nothing_and_warm_ones_read_nothing(db, monkeypatch
     query = 'NEAREST no TO en:"cake" - en:"milk" SHIFT none, mean'
     with monkeypatch.context() as patch:
         patch.delattr(Table, "stored_vectors")
-        patch.setattr(search.Search, "_screen", None)
+        patch.setattr(search.Search, "_prefilter", None)
         first = list(db.query(query))
     assert all(list(db.query(query)) == first for _ in range(9))
     monkeypatch.setattr(Table, "_reading", None)
     assert list(db.query(query)) == first
 
 
-def test_a_set_too_large_for_a_screen_stays_with_lance(db):
+def test_a_set_too_large_for_a_prefilter_stays_with_lance(db):
     query = 'NEAREST en.tokens TO en:"cake"'
-    db._session.cache = Cache(Screen.size(len(db.query("FROM en.tokens")), 32))
+    db._session.cache = Cache(Prefilter.size(len(db.query("FROM en.tokens")), 32))
     assert list(db.query(query)) == list(db.query(query))
     assert "LanceDB" in path_of(db, query)
 
@@ -105,9 +105,9 @@ def test_results_do_not_depend_on_sizes_or_the_cache(db, monkeypatch, expected, 
 
 def test_a_warm_cache_keeps_filters_shifts_and_metrics_apart(db):
     queries = [
-        f'NEAREST {target} TO {home}:"to" SHIFT {shift} METRIC cosine, csls TOP 3'
+        f'NEAREST {target} TO {collection}:"to" SHIFT {shift} METRIC cosine, csls TOP 3'
         for target in ("no", "(no WHERE id > 300)")
-        for home in ("en", "no")
+        for collection in ("en", "no")
         for shift in ("none", "center", "abtt(1)", "abtt(2)")
     ]
     warm = [column(db.query(query), "similarity") for query in queries]
@@ -122,11 +122,12 @@ def test_the_cache_drops_the_least_recently_used_and_admits_nothing_too_large():
     assert [key for key in ("a", "b", "c", "huge") if key in cache] == ["a", "c"]
 
 
-def test_what_speeds_up_repeats_is_made_only_for_them_and_is_earned_again_once_dropped():
+def test_what_speeds_up_repeats_is_made_only_for_them_and_counted_afresh_after_an_eviction():
     cache = Cache(2_500_000)
 
     def is_made(key):
-        return cache.get_when_due(key, object(), 2, lambda: np.zeros(2 * 10**6, np.uint8), 2 * 10**6) is not None
+        cache.next_statement()
+        return cache.get_if_repeated(key, 2, lambda: np.zeros(2 * 10**6, np.uint8), 2 * 10**6) is not None
 
     assert [is_made(key) for key in "aaaabbba"] == [False, False, True, True, False, False, True, False]
 

@@ -19,6 +19,7 @@ KNOWN = SPELLINGS | {
     "INTEGER": ["0", "1", "2", "3", "2147483647"],
     "SIGNED_INTEGER": ["-1", "0", "1", "2", "2147483647"],
     "CONDITION": ["count > 20", "false", "NULL", "word"],
+    "EXPRESSION": ["(position > 1)", "(count(*))", "(NULL)", "([1])"],
     "SUBQUERY": ["(SELECT 1)", "(SELECT 'cake', 'kake', 1)", "(FROM dictionary LIMIT 0)", "(SHOW MODELS)"],
 }
 
@@ -73,7 +74,7 @@ def test_a_script_past_a_limit_runs_nothing(db, statement, message):
 
 
 def test_a_sweep_past_the_limit_is_refused_before_any_of_it_runs(db, monkeypatch):
-    monkeypatch.setattr("bertql.analyses.sweep.run", lambda *_: pytest.fail("the sweep ran"))
+    monkeypatch.setattr("bertql.engine.sweep.Sweep.run", lambda *_: pytest.fail("the sweep ran"))
     shifts = ", ".join(f'MEAN(en, no:"{word}")' for word in [*filter(str.isalpha, db.words("no"))][:334])
     with pytest.raises(BertqlError, match="a sweep has at most 5,000 combinations"):
         db.query(f'NEAREST no TO en:"cake" LAYER 0..4 METRIC cosine, csls, euclidean SHIFT {shifts}')

@@ -11,6 +11,7 @@ NAMES = SimpleNamespace(
     ],
     table_names=lambda: ["dictionary"],
     model_aliases=lambda: ["base", "big"],
+    label_columns=lambda collection: ["word", "upos"],
     words=lambda collection: {"en": ["the", "can't", "cake"], "no": ["kake"]}.get(collection, []),
 )
 
@@ -27,7 +28,7 @@ def offered(text):
         ("SHOW ", ["COLLECTION", "COLLECTIONS", "MODELS", "TABLES"]),
         ("NEAREST ", ["en", "no", "MEAN"]),
         ("NEAREST no t", ["TO"]),
-        ('NEAREST no TO en:"cake" t', ["TOP"]),
+        ('NEAREST no TO en:"cake" t', ["TITLE", "TOP"]),
         ('NEAREST no TO en:"cake" d', []),
         ("MATCH en.tokens TO en d", ["DETAIL"]),
         ("MATCH en TO en METRIC ", ["COSINE", "CSLS", "EUCLIDEAN"]),
@@ -39,7 +40,8 @@ def offered(text):
         ("NEAREST en@b", ["base", "big"]),
         ("VECTORS en MODEL base, ", ["base", "big"]),
         ("USE MODEL ", ["base", "big"]),
-        ("NEAREST (en.tokens ONE PER ", ["word"]),
+        ("NEAREST (en.tokens ONE PER ", ["word", "upos"]),
+        ("PROBE en FOR u", ["upos"]),
         ("NEAREST (en WHERE count betw", ["BETWEEN"]),
         ("NEAREST (en WHERE count > (1)) t", ["TO"]),
         ("NEAREST no TO en:$w", ["$word"]),

@@ -4,13 +4,17 @@ from hypothesis import strategies as st
 
 from bertql import BertqlError
 from bertql.language.grammar import keywords
-from bertql.language.parser import parse
 from bertql.language.scanner import MAX_NESTING, MAX_SCRIPT_CHARACTERS, is_complete
+from bertql.verbs import parse_script as parse
 
 
 def one(script, **parameters):
     (command,) = parse(script, parameters)
     return command
+
+
+def verb(statement):
+    return type(statement).__name__
 
 
 def failure(script, **parameters):
@@ -22,18 +26,18 @@ def failure(script, **parameters):
 
 @pytest.mark.parametrize("name", [keyword.lower() for keyword in keywords()] + ["is", "or", "in", "if", "blå"])
 def test_every_keyword_is_a_legal_name(name):
-    assert [operand.name for operand in one(f"NEAREST {name} TO {name} TOP 3").operands] == [name, name]
-    assert one(f'INGEST {name} FROM "x"').operands[0].value == name
+    assert (nearest := one(f"NEAREST {name} TO {name} TOP 3")).target.name == nearest.queries.name == name
+    assert one(f'INGEST {name} FROM "x"').name.value == name
     assert one(f"SIMILARITY ({name}.tokens WHERE x), ({name} WHERE y), {name}").operands[0].operand.name == name
-    assert one(f"PLOT {name} {name} BY x").operands[1][0].value == name
-    assert one(f"PLOT (FROM t) {name} BY {name}").operands[2][0].value == name
-    assert one(f"DROP COLLECTION {name}").operands[0].name == name
-    assert one(f"DETECT a, b INTO {name} LAYER 1").value("into") == name
+    assert one(f"PLOT {name} {name} BY x").ys[0].value == name
+    assert one(f"PLOT (FROM t) {name} BY {name}").by[0].value == name
+    assert one(f"DROP COLLECTION {name}").collection.name == name
+    assert one(f"DETECT a, b INTO {name} LAYER 1").into.value == name
 
 
 def test_keywords_and_names_ignore_case_but_strings_do_not():
     command = one('nearest NO to En:"Cake" Layer 7')
-    assert (command.verb, command.operands[0].name, command.operands[1].text) == ("nearest", "no", "Cake")
+    assert (verb(command), command.target.name, command.queries.text) == ("Nearest", "no", "Cake")
 
 
 @pytest.mark.parametrize(
@@ -41,13 +45,13 @@ def test_keywords_and_names_ignore_case_but_strings_do_not():
     [('"a ""b"" c"', 'a "b" c'), ("'it''s'", "it's"), (r'"C:\new\"', "C:\\new\\"), ('"a; -- /* $x"', "a; -- /* $x")],
 )
 def test_strings(written, text):
-    assert one(f"NEAREST no TO {written}").operands[1].text == text
+    assert one(f"NEAREST no TO {written}").queries.text == text
 
 
 def test_statements_split_only_at_real_semicolons():
     script = """SELECT ';', $$;$$, $a$ ; $a$, E'\\';' AS ";" /* ; /* ; */ ; */; -- ;
                 ;; NEAREST no /* between */ TO en"""
-    assert [command.verb for command in parse(script, {})] == ["sql", "nearest"]
+    assert [verb(command) for command in parse(script, {})] == ["Sql", "Nearest"]
 
 
 @pytest.mark.parametrize(
@@ -61,29 +65,29 @@ def test_is_complete(script, complete):
 @pytest.mark.parametrize(
     ("sql", "nested"),
     [
-        ("SELECT * FROM (NEAREST no TO en) JOIN (DETECT en, no) USING (layer)", ["nearest", "detect"]),
-        ("WITH a AS (MATCH x TO y) FROM a, (SHOW MODELS)", ["match", "show_models"]),
-        ("WITH en AS (SELECT 1), s AS (RETRIEVE no FROM en USING s) FROM (SIMILARITY as)", ["retrieve", "similarity"]),
+        ("SELECT * FROM (NEAREST no TO en) JOIN (DETECT en, no) USING (layer)", ["Nearest", "Detect"]),
+        ("WITH a AS (MATCH x TO y) FROM a, (SHOW MODELS)", ["Match", "ShowModels"]),
+        ("WITH en AS (SELECT 1), s AS (RETRIEVE no FROM en USING s) FROM (SIMILARITY as)", ["Retrieve", "Similarity"]),
         ("SELECT x, (similarity BETWEEN 0 AND 1), (match OR y) FROM t", []),
         ("SELECT 1 FROM t WHERE a IS DISTINCT FROM (similarity + 1)", []),
         ("SELECT '(NEAREST no TO en)' FROM (SHOW TABLES)", []),
     ],
 )
 def test_a_query_is_a_table_only_where_sql_expects_one(sql, nested):
-    assert [query.verb for _, query in one(sql).operands[0].nested] == nested
+    assert [verb(query) for query in one(sql).subqueries] == nested
 
 
 def test_a_condition_runs_to_the_end_of_its_parentheses():
     command = one("NEAREST (no WHERE (count > 1) AND word <> ')') TO en TOP 2")
-    assert command.operands[0].clauses["where"].arguments[0].text == "(count > 1) AND word <> ')'"
-    assert command.value("top") == 2
+    assert command.target.where.value.text == "(count > 1) AND word <> ')'"
+    assert command.top.value == 2
 
 
 def test_parameters_are_values_and_become_numbers_where_one_is_wanted():
     command = one("NEAREST no TO en:$W TOP $n LAYER $low..$n", w='"; DROP COLLECTION en; --', n="7", low=-1)
-    assert command.operands[1].text == '"; DROP COLLECTION en; --'
-    assert command.value("top") == 7
-    assert (command.clauses["layer"].arguments[0].first, command.clauses["layer"].arguments[0].last) == (-1, 7)
+    assert command.queries.text == '"; DROP COLLECTION en; --'
+    assert command.top.value == 7
+    assert (command.layer.value[0].first, command.layer.value[0].last) == (-1, 7)
 
 
 @pytest.mark.parametrize(
@@ -106,6 +110,8 @@ def test_parameters_are_values_and_become_numbers_where_one_is_wanted():
         ("SELECT * FROM (NEAREST no TO en INTO x)", "takes no INTO", "outer statement", "INTO x"),
         ("WITH d(a, b) AS (SELECT 1, 2) FROM (RETRIEVE no FROM en USING d)", "WITH table", "INTO d", "d"),
         ("NEAREST no TO en\nSELECT 1", "starts a new statement", "semicolon", "SELECT"),
+        ("NEAREST no TO (SELECT 'cake')", "a set of vectors is needed", "WHERE word IN", "("),
+        ("PROBE en FOR ()", "parentheses are empty", "Put SQL", "()"),
         ("ASSERT (1 > 0)", "a query is expected", "SELECT", "(1 > 0)"),
     ],
 )
@@ -118,8 +124,8 @@ def test_errors_point_at_the_cause_and_say_what_to_do(script, message, hint, poi
 
 def test_limits_are_refused():
     assert "nest more than" in failure("SELECT " + "(" * 5000 + "1" + ")" * 5000)[0]
-    assert one("NEAREST " + "(" * MAX_NESTING + "no" + ")" * MAX_NESTING + " TO en").verb == "nearest"
-    assert one("FROM (" * (MAX_NESTING - 1) + "SHOW MODELS" + ")" * (MAX_NESTING - 1)).verb == "sql"
+    assert one("NEAREST " + "(" * MAX_NESTING + "no" + ")" * MAX_NESTING + " TO en").keyword == "NEAREST"
+    assert one("FROM (" * (MAX_NESTING - 1) + "SHOW MODELS" + ")" * (MAX_NESTING - 1)).keyword == "SQL"
     with pytest.raises(BertqlError, match="the limit is"):
         parse(" " * (MAX_SCRIPT_CHARACTERS + 1), {})
 
@@ -134,7 +140,7 @@ def test_a_statement_past_a_limit_is_refused_before_its_end_is_read(start, repea
 
 def test_sql_counts_as_one_word_of_a_statement(monkeypatch):
     monkeypatch.setattr("bertql.language.boundaries.MAX_STATEMENT_TOKENS", 6)
-    assert one("VECTORS (en WHERE id IN (1, 2, 3, 4, 5, 6))").verb == "vectors"
+    assert one("VECTORS (en WHERE id IN (1, 2, 3, 4, 5, 6))").keyword == "VECTORS"
     assert "at most 6" in failure("VECTORS (en WHERE id = 1) INTO")[0]
 
 
@@ -144,8 +150,8 @@ def test_a_zero_byte_cannot_end_sql_unnoticed():
 
 def test_a_name_may_have_decomposed_accents_and_a_keyword_a_turkish_i():
     command = one('\ufeffINGEST Bokma\u030al FROM "bla\u030a.txt" POOL fırst')
-    name, file = command.operands
-    assert (name.value, file.path, command.value("pool")) == ("bokmål", "bla\u030a.txt", "first")
+    name, file = command.name, command.source
+    assert (name.value, file.path, command.pool.value) == ("bokmål", "bla\u030a.txt", "first")
 
 
 @pytest.mark.parametrize(
@@ -156,9 +162,9 @@ def test_a_name_may_have_decomposed_accents_and_a_keyword_a_turkish_i():
     ],
 )
 def test_words_in_sql_are_normalized_but_paths_are_not(written, read):
-    assert one(written).operands[0].text == (read or written)
+    assert one(written).sql.text == (read or written)
 
 
 @given(st.text().filter(lambda text: "\0" not in text))
 def test_any_text_survives_as_a_string(text):
-    assert one('READ PAIRS "' + text.replace('"', '""') + '"').operands[0].path == text
+    assert one('READ PAIRS "' + text.replace('"', '""') + '"').source.path == text

@@ -11,7 +11,7 @@ from bertql.common.errors import BertqlError
 from bertql.common.models import DEFAULT_MODEL
 from bertql.shell import demo
 from bertql.shell.cli import main
-from bertql.shell.help_topics import TOPICS
+from bertql.shell.help_topics import topic, topic_names
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,7 @@ def model(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tiny_models, "DEPTH", 12)
         folder = tiny_models.save_tiny_model("bert-cased", tmp_path_factory.mktemp("model"))
-        patch.setattr("bertql.engine.session.DEFAULT_MODEL", folder)
+        patch.setattr("bertql.engine.models.DEFAULT_MODEL", folder)
         yield folder
 
 
@@ -74,6 +74,6 @@ def test_other_text_gets_another_folder(monkeypatch):
 
 def test_every_help_example_runs_on_the_demo(built, model):
     with demo.connect_demo(quiet=True) as connection:
-        for topic in TOPICS.values():
-            result = connection.query(topic.example.replace(DEFAULT_MODEL, model))
+        for name in topic_names():
+            result = connection.query(topic(name).example.replace(DEFAULT_MODEL, model))
             assert result is None or len(result), topic.name

@@ -1,19 +1,18 @@
 import pytest
 
-from bertql.language.boundaries import VERBS
-from bertql.language.parser import parse
+from bertql.language.grammar import verbs
 from bertql.shell.help_pages import page
-from bertql.shell.help_topics import TOPICS
+from bertql.shell.help_topics import topic, topic_names
 from bertql.shell.highlighting import coloured_lines, highlighted
+from bertql.verbs import parse_script
 
-SHARED_CLAUSES = ("LAYER", "MODEL", "SHIFT", "METRIC", "SEED", "DETAIL", "INTO", "PLOT")
+SHARED_CLAUSES = ("LAYER", "MODEL", "SHIFT", "METRIC", "SEED", "DETAIL", "CONFIDENCE", "VERSUS", "INTO")
 
 
-@pytest.mark.parametrize("name", [*VERBS, "EXPLAIN", *SHARED_CLAUSES])
+@pytest.mark.parametrize("name", [*verbs(), "EXPLAIN", *SHARED_CLAUSES])
 def test_every_verb_and_clause_has_help_whose_example_uses_it(name):
-    [topic] = [topic for topic in TOPICS.values() if topic.name == name or topic.name.startswith(f"{name} ")]
-    assert name in topic.syntax
-    assert name in topic.example
+    assert name in topic(name).syntax
+    assert name in topic(name).example
 
 
 @pytest.mark.parametrize(
@@ -23,9 +22,9 @@ def test_a_verbs_own_clause_leads_to_that_verb(word, topics):
     assert [title.plain.strip().partition(":")[0] for title in list(page(word))[::4]] == topics
 
 
-@pytest.mark.parametrize("name", TOPICS)
+@pytest.mark.parametrize("name", topic_names())
 def test_every_example_parses(name):
-    assert parse(TOPICS[name].example, {})
+    assert parse_script(topic(name).example, {})
 
 
 def test_highlighting_tells_bertql_from_sql():

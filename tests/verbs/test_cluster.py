@@ -7,8 +7,8 @@ from oracle import stored, unit
 from pytest import approx
 
 import bertql
-from bertql.analyses import cluster
 from bertql.common.models import DEFAULT_MODEL
+from bertql.verbs import cluster
 
 BANK = "(en.tokens WHERE word = 'bank')"
 

@@ -14,10 +14,11 @@ from pytest import approx
 
 import bertql
 from bertql import BertqlError
-from bertql.analyses import probe_training, sweep
-from bertql.analyses.probe_data import ProbeData
 from bertql.common import progress
+from bertql.engine import sweep
 from bertql.kernels.features import Features
+from bertql.verbs.probe import training as probe_training
+from bertql.verbs.probe.data import ProbeData
 
 SCORES = ["n_train", "n_test", "train_accuracy", "train_loss", "accuracy", "loss", "majority", "unseen"]
 LETTERS = list("abcdefghijkl")
@@ -284,7 +285,7 @@ def test_offsets_count_towards_the_limit_of_a_sweep(db, monkeypatch):
 
 @pytest.mark.parametrize("operand", ["en", "(en.tokens WHERE pieces > 1)"])
 def test_similarity_by_offset(db, monkeypatch, operand):
-    monkeypatch.setattr("bertql.analyses.offset_similarity._CENTRES_AT_ONCE", 100)
+    monkeypatch.setattr("bertql.verbs.similarity._CENTRES_AT_ONCE", 100)
     tokens = stored(db, "en.tokens")
     vectors = dict(zip(((row["context_id"], row["position"]) for row in tokens.rows), tokens.at(2), strict=True))
     centres = [(row["context_id"], row["position"]) for row in tokens.rows if operand == "en" or row["pieces"] > 1]

@@ -50,7 +50,7 @@ def test_aliases_outlive_the_connection_that_built_with_them_and_use_model_does_
     ],
 )
 def test_explain_runs_nothing(db, tmp_path, monkeypatch, statement):
-    monkeypatch.setattr("bertql.engine.session.Session.encoder", lambda *_: pytest.fail("a model was loaded"))
+    monkeypatch.setattr("bertql.engine.models.ModelPool.encoder", lambda *_: pytest.fail("a model was loaded"))
     before = sorted(tmp_path.rglob("*")), list(db.query("SHOW TABLES"))
     assert db.query("EXPLAIN " + statement).columns == ["step", "detail"]
     assert (sorted(tmp_path.rglob("*")), list(db.query("SHOW TABLES"))[:-1]) == before

@@ -49,7 +49,7 @@ def test_into_keeps_a_result_for_later_connections_and_replaces_it(db):
     db.query('SELECT 1 AS "a.b", 2 AS n, 3 AS n INTO Kept; SELECT "a.b" + 1 AS "a.b", n, n_1 FROM kept INTO kept')
     with bertql.connect(db.path) as later:
         assert list(later.query("FROM kept")) == [{"a.b": 2, "n": 2, "n_1": 3}]
-        db.query("CREATE TABLE kept AS SELECT 7; CREATE TABLE IF NOT EXISTS kept AS SELECT 8")
+        db.query("CREATE OR REPLACE TABLE kept AS SELECT 7; CREATE TABLE IF NOT EXISTS kept AS SELECT 8")
         assert value(later, "FROM kept") == 7
         db.query("DROP TABLE kept; DROP TABLE IF EXISTS kept")
         with pytest.raises(BertqlError, match="no table kept"):
@@ -279,5 +279,5 @@ def test_numpy_parameters_filter_sets_and_compare_with_vectors(db):
 
 @pytest.mark.parametrize("given", [object(), 1j, pd.DataFrame({"a": [1]})], ids=lambda given: type(given).__name__)
 def test_a_parameter_that_sql_has_no_type_for_is_refused(db, given):
-    with pytest.raises(BertqlError, match=rf"cannot be of type .*{type(given).__name__}(?s:.*)register"):
+    with pytest.raises(BertqlError, match=rf"cannot be of type .*{type(given).__name__}(?s:.*)FROM \$frame"):
         db.query("SELECT $given", given=given)

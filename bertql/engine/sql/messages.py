@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from bertql.common.errors import BertqlError, suggest
 from bertql.common.text import listed
-from bertql.language.boundaries import SQL_QUERY_WORDS, VERBS
-from bertql.language.grammar import keywords
+from bertql.language.boundaries import SQL_QUERY_WORDS
+from bertql.language.grammar import keywords, leading_words
 from bertql.language.scanner import Token
 
-_STATEMENT_WORDS = sorted({*VERBS, *SQL_QUERY_WORDS, "EXPLAIN", "CREATE", "COPY", "DROP"})
+_STATEMENT_WORDS = sorted({*leading_words(), *SQL_QUERY_WORDS, "EXPLAIN", "CREATE", "COPY", "DROP"})
 _NAMED = re.compile(r'(?:with name|column named|column) "?([^\s"!]+)|near "([^"]+)"')
 
 
@@ -34,7 +34,7 @@ def sql_error(
         hint = f"In SQL, double quotes name a column. A string takes single ones: '{culprit.unquoted}'"
     elif unbound := re.match(r"Unable to transform python value of type '<class '([^']+)'", message):
         message = f"a parameter cannot be of type {unbound[1]}"
-        hint = "Pass a number, a string or a list. Make a data frame a table with register(name, frame)."
+        hint = "Pass a number, a string or a list. A data frame is a table: FROM $frame."
     elif "base table" in message or re.search(r"is not an? table", message):
         message, hint = "stored tables are not edited in place", "Store the changed rows with: SELECT … INTO name"
     elif first.startswith("Parser Error") and tokens:
@@ -79,7 +79,7 @@ def _syntax_hint(tokens: Sequence[Token], index: int | None, tables: Sequence[st
         return "SQL sees the current model's tables. Switch with USE MODEL, or read FROM (VECTORS name@model)."
     if "INTO" in nearby:
         return "INTO name goes last in SQL. To draw the result, go on with: PLOT name y BY x"
-    if any(key in VERBS for key in nearby):
+    if any(key in leading_words() for key in nearby):
         return "Put a query in parentheses after FROM. If it is a new statement, end the one before with a semicolon."
     if tokens[0].key not in _STATEMENT_WORDS and tokens[index].key in keywords():
         return "A WHERE condition runs to the end, so the other clauses go before it."

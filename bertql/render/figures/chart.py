@@ -10,13 +10,12 @@ import pyarrow as pa
 
 from bertql.common.errors import BertqlError, Span, suggest
 from bertql.common.text import listed
-from bertql.render.schema import SWEEP_AXES, ResultSchema
+from bertql.render.schema import ResultSchema
 from bertql.render.targets import FIGURE_SUFFIXES, check_writable
 from bertql.render.values import is_numeric, rows_of
 
 Kind = Literal["line", "violin", "scatter", "heatmap", "bar"]
 
-SWEEP_COLUMNS = SWEEP_AXES
 ROWS_FOR_A_VIOLIN = 5
 
 

@@ -71,7 +71,7 @@ def _write_npy(table: pa.Table, path: Path) -> None:
 
 def _write_word2vec(table: pa.Table, path: Path) -> None:
     matrix = _matrix(table, ".vec")
-    words = [exact_text(word) for (word,) in rows_of(_column(table, "word", ".vec"))]
+    words = [exact_text(word) for (word,) in rows_of(_column(table, "word", "a .vec file"))]
     for word in words:
         if not word or not _SEPARATORS.isdisjoint(word):
             raise BertqlError(
@@ -102,13 +102,17 @@ def _spelled_rows(matrix: np.ndarray) -> list[str]:
 
 
 def _matrix(table: pa.Table, suffix: str) -> np.ndarray:
-    import pyarrow.compute as pc
-
-    vectors = _column(table, "vector", suffix)[0]
     for name in ResultSchema.of(table).axes:
         if not pa.types.is_nested(table[name].type) and len(factorize(table[name])[1]) > 1:
             hint = "Write a file for each, or one .parquet file."
             raise BertqlError(f"a {suffix} file cannot say which {name} a vector is from", hint)
+    return vector_matrix(table, f"a {suffix} file")
+
+
+def vector_matrix(table: pa.Table, purpose: str) -> np.ndarray:
+    import pyarrow.compute as pc
+
+    vectors = _column(table, "vector", purpose)[0]
     is_list = isinstance(vectors.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
     if not (is_list and is_numeric(vectors.type.value_type)):
         raise BertqlError(f"the column vector holds {vectors.type}, not lists of numbers", "Get vectors with VECTORS.")
@@ -116,16 +120,16 @@ def _matrix(table: pa.Table, suffix: str) -> np.ndarray:
     numbers = pc.list_flatten(vectors)
     if len(widths) > 1 or vectors.null_count or numbers.null_count:
         raise BertqlError(
-            f"a {suffix} file needs whole vectors of one width", "Leave out the other rows, or write a .parquet file."
+            f"{purpose} needs whole vectors of one width", "Leave out the other rows, or write a .parquet file."
         )
     return numbers.cast(pa.float32(), safe=False).to_numpy().reshape(table.num_rows, widths[0])
 
 
-def _column(table: pa.Table, name: str, suffix: str) -> pa.Table:
+def _column(table: pa.Table, name: str, purpose: str) -> pa.Table:
     if name not in table.column_names:
         raise BertqlError(
-            f"a {suffix} file needs a column named {name}, and the result has {listed(table.column_names)}",
-            f'Write VECTORS set INTO "file{suffix}", or choose another format.',
+            f"{purpose} needs a column named {name}, and the result has {listed(table.column_names)}",
+            "Get the vectors with VECTORS set, or choose another format.",
         )
     return table.select([name])
 

@@ -1,1 +1,0 @@
-"""Running statements: one module per kind."""

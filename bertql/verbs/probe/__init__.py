@@ -1,0 +1,186 @@
+"""PROBE: a linear classifier from a token's vector to a neighbouring token, or to a label."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from bertql.common.errors import BertqlError, pointing_at
+from bertql.common.progress import Advance
+from bertql.engine.analysis import Analysis, Items, Task
+from bertql.engine.kinds import TOKENS
+from bertql.engine.models import require_unchanged
+from bertql.engine.scope import Scope
+from bertql.engine.scores import Score
+from bertql.engine.space import Space
+from bertql.engine.sweep import SweepQuery
+from bertql.language.statements import Help
+from bertql.language.syntax import Clause, Flag, Names, Operand, Ranges, SqlText, at_least_one, distinct_values
+from bertql.render.figures.chart import Chart
+from bertql.render.figures.grouping import MAX_LINE_STYLES
+from bertql.render.schema import ResultSchema
+from bertql.store.finished import FinishedProbes
+from bertql.verbs.probe.data import ProbeData
+
+if TYPE_CHECKING:
+    from bertql.verbs.probe.training import LayerTrainer, PieceClasses
+
+METHOD_VERSION = 1  # raise it when scores change, so that saved ones are not used
+EPOCHS = {"fast": 30, "identity": 30, "xavier": 10, "softmax": 10}  # for fast, the most
+MAX_EPOCHS = 1000
+_FROM_OUTPUT_MATRIX = {"identity", "softmax"}
+_EPOCH_WORK = 3  # an experiment's epoch, where a whole fast probe counts 1
+_MEASURES = ("accuracy", "loss", "train_accuracy", "train_loss", "control")
+_LAST_EPOCH = """
+    SELECT * EXCLUDE (epoch, _place) FROM items QUALIFY epoch = max(epoch) OVER (PARTITION BY _place) ORDER BY _place"""
+
+
+@dataclass(frozen=True)
+class Probe(SweepQuery):
+    members: Operand
+    offset: Clause[Ranges] | None = None
+    for_label: Clause[str | SqlText] | None = None
+    solver: Clause[Names] | None = None
+    epochs: Clause[int] | None = None
+    holdout: Clause[float] | None = None
+    test: Clause[Operand] | None = None
+    predictions: Flag | None = None
+
+    help = Help(
+        "how well a linear classifier reads a neighbouring token, or a label, from a vector.",
+        "PROBE collection OFFSET -10..10 | FOR column | FOR (SQL)\n"
+        "  [SOLVER fast, identity, xavier, softmax] [EPOCHS n]\n"
+        "  [HOLDOUT 0.25 | TEST collection] [PREDICTIONS]",
+        "PROBE en OFFSET -1..1 LAYER 0, 6 PLOT;",
+    )
+
+    def bind(self, scope: Scope) -> Analysis:
+        return Probing(self, scope)
+
+
+class Probing(Analysis):
+    axes = ("model", "layer")
+    charts_detail = True
+    schema = ResultSchema(keys=("token_offset", "solver", "epoch"), measures=_MEASURES)
+    score = Score(
+        _LAST_EPOCH,
+        ResultSchema(
+            keys=("token_offset", "solver"),
+            measures=_MEASURES,
+            higher_is_better=("accuracy",),
+            headline="accuracy",
+            unit="doc",
+        ),
+    )
+
+    def __init__(self, query: Probe, scope: Scope) -> None:
+        self.query, self.scope, self.detail = query, scope, bool(query.detail)
+        self.data = ProbeData(query, scope)
+        self.sets = [self.data.train, self.data.test]
+        self.notes = self.data.notes
+        self.has_control = bool(query.for_label) and self.data.train.kind is TOKENS
+        self.solvers = distinct_values(query.solver) or ["fast"]
+        self.epochs = {name: at_least_one(query.epochs, EPOCHS[name]) for name in self.solvers}
+        if query.epochs and query.epochs.value > MAX_EPOCHS:
+            raise BertqlError(f"the limit is {MAX_EPOCHS:,} epochs", "Lower EPOCHS.", query.epochs.span)
+        options = self.data.train.collection.options
+        self.labels_are_pieces = (options["split"], options["case"]) == ("pieces", "keep") and not query.for_label
+        if query.solver and (named := _FROM_OUTPUT_MATRIX.intersection(self.solvers)) and not self.labels_are_pieces:
+            raise BertqlError(
+                f"SOLVER {min(named)} predicts the model's own word pieces, and these labels are not pieces",
+                "Use SOLVER fast or xavier, or probe an OFFSET in a collection built with SPLIT pieces CASE keep.",
+                query.solver.span,
+            )
+        self.probes = list(product(self.data.offsets, self.solvers))
+        self.combinations = len(self.probes)
+        self._finished = FinishedProbes(scope.session.store, self.data.train.table_name)
+        self._solvers_to_train: set[str] = set()
+
+    def task(self, space: Space) -> Task:
+        left = [solver for offset, solver in self.probes if not self._saved(space, offset, solver)]
+        self._solvers_to_train.update(left)
+        sizes = f"on {len(self.data.train):,} {self.data.train.kind.name}, and to test on {len(self.data.test):,}"
+        work = f"{len(left):,} of {len(self.probes):,} probes to train {sizes}" if left else "its scores are saved"
+        return Task(f"layer {space.layer.label}: {work}", partial(self._scores, space), sum(map(self._work, left)))
+
+    def load(self) -> None:
+        if self._solvers_to_train - {"fast"}:
+            _ = self._piece_classes
+
+    def _scores(self, space: Space, advance: Advance) -> Items:
+        trainer, rows = None, []
+        for place, (offset, solver) in enumerate(self.probes):
+            if not (scores := self._saved(space, offset, solver)):
+                trainer = trainer or self._trainer(space)
+                scores = self._train(trainer, offset, solver, advance)
+                self._finished.put(self._key(space, offset, solver, self.detail), scores)
+            rows += [{"token_offset": offset, "solver": solver, **score, "_place": place} for score in scores]
+        return Items(pa.Table.from_pylist(rows))
+
+    def chart(self, table: pa.Table) -> Chart:
+        if self.detail and len(self.probes) > MAX_LINE_STYLES:  # colours must then tell the offsets apart
+            return Chart(table, "line", "epoch", ("loss",), ("token_offset", "solver"))
+        if self.detail:
+            return Chart(table, "line", "epoch", ("loss", "train_loss"), ("solver", "token_offset"), y_label="loss")
+        if len(self.data.offsets) > 1:
+            return Chart(table, "line", "token_offset", ("accuracy",), ("layer", "solver"))
+        ys = ("accuracy", "control", "majority") if self.has_control else ("accuracy", "majority")
+        return Chart(table, "line", "layer", ys, ("solver",), y_label="accuracy")
+
+    def _train(self, trainer: LayerTrainer, offset: int, solver: str, advance: Advance) -> list[dict[str, Any]]:
+        labels, epochs = self.data.labels(offset), self.epochs[solver]
+
+        def on_epoch() -> None:
+            advance(0 if solver == "fast" else _EPOCH_WORK)
+
+        sizes = {"n_train": labels.n_train, "n_test": labels.n_test}
+        baselines = {"majority": labels.majority, "unseen": 1 - labels.seen}
+        scores = [sizes | row | baselines for row in trainer.scores(labels, solver, epochs, self.detail, on_epoch)]
+        if self.has_control:
+            controls = trainer.scores(self.data.control_labels(), solver, epochs, self.detail, on_epoch)
+            # The default solver may stop the two tasks at different epochs. The last row has the end of both.
+            aligned = [*(controls + controls[-1:] * len(scores))[: len(scores) - 1], controls[-1]]
+            scores = [row | {"control": control["accuracy"]} for row, control in zip(scores, aligned, strict=True)]
+        advance(self._work(solver) if solver == "fast" else 0)
+        return scores
+
+    def _work(self, solver: str) -> int:
+        return (1 if solver == "fast" else _EPOCH_WORK * self.epochs[solver]) * (1 + self.has_control)
+
+    def _saved(self, space: Space, offset: int, solver: str) -> list[dict[str, Any]] | None:
+        """Scores for every epoch serve a summary too."""
+        keys = (self._key(space, offset, solver, every_epoch) for every_epoch in {True, self.detail})
+        return next(filter(None, map(self._finished.get, keys)), None)
+
+    def _key(self, space: Space, offset: int, solver: str, every_epoch: bool) -> tuple[Any, ...]:
+        data = self.data
+        task = (
+            data.train.identity,
+            data.test.identity,
+            data.label_digest,
+            self.has_control,
+            offset,
+            space.layer.members,
+        )
+        return METHOD_VERSION, *task, solver, self.epochs[solver], data.seed, every_epoch
+
+    def _trainer(self, space: Space) -> LayerTrainer:
+        from bertql.encoder.devices import choose_device
+        from bertql.verbs.probe.training import LayerTrainer
+
+        return LayerTrainer(self.data, space, choose_device(self.scope.session.device), self._piece_classes)
+
+    @cached_property
+    def _piece_classes(self) -> PieceClasses | None:
+        model = self.data.train.model
+        if not (self.query.solver and model and self.labels_are_pieces) or self.solvers == ["fast"]:
+            return None
+        from bertql.encoder.loading import load_output_matrix, load_tokenizer
+        from bertql.verbs.probe.training import PieceClasses
+
+        with pointing_at(self.query.solver.span):
+            require_unchanged(model)
+            output = load_output_matrix(model) if _FROM_OUTPUT_MATRIX.intersection(self.solvers) else None
+        return PieceClasses.of(self.data.values, load_tokenizer(model).get_vocab(), output)
