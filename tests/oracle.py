@@ -51,8 +51,8 @@ def stored(db, name, model=None, random=False):
         found["tables"][part or "words"]
         for found in collections
         if found["name"] == name
-        and model in (None, found["model"]["name"]["location"])
-        and found["model"]["name"]["random"] == random
+        and (not found["model"] or model in (None, found["model"]["name"]["location"]))
+        and (not found["model"] or found["model"]["name"]["random"] == random)
     )
     if table not in _tables:
         data = lancedb.connect(next(db.path.rglob(f"{table}.lance")).parent).open_table(table).to_arrow()

@@ -90,7 +90,7 @@ def unfitted(members: StoredSet, positions: np.ndarray, space: Space) -> np.ndar
     usable = np.array([word not in fitted for word in members.take(positions)["word"].to_pylist()])
     if not usable.any():
         message = f"{space.shift.label.partition('(')[0]} was fitted on every word there is to score"
-        raise BertqlError(message, "Fit on one list of pairs and score on another.", members.span)
+        raise BertqlError(message, "Fit on one list of pairs and score on another.", space.shift.span)
     return usable
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from bertql.common.errors import BertqlError
 from bertql.engine.kinds import WORDS
 from bertql.engine.stored import StoredSet
-from bertql.kernels.sampling import lowest, scramble
+from bertql.kernels.sampling import lowest, seeded_hash
 from bertql.language.syntax import Clause
 
 FEWEST_DOCUMENTS = 10  # with fewer, contexts are held out instead
@@ -36,7 +36,7 @@ def held_documents(members: StoredSet, share: float, seed: int, purpose: str) ->
 
 def _held(groups: np.ndarray, share: float, seed: int, purpose: str) -> np.ndarray:
     distinct = np.unique(groups)
-    return np.isin(groups, distinct[_lowest_share(scramble(distinct, seed, purpose), share)])
+    return np.isin(groups, distinct[_lowest_share(seeded_hash(distinct, seed, purpose), share)])
 
 
 def _lowest_share(keys: np.ndarray, share: float) -> np.ndarray:

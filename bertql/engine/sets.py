@@ -15,7 +15,7 @@ from bertql.engine.layers import Layer
 from bertql.engine.session import Session
 from bertql.engine.steps import Line
 from bertql.kernels.geometry import unit
-from bertql.kernels.sampling import scramble, word_keys
+from bertql.kernels.sampling import seeded_hash, word_keys
 from bertql.store.catalog import Collection
 
 BLOCK_ROWS = 8192
@@ -72,7 +72,7 @@ class VectorSet(ABC):
 
     def shuffle_keys(self, seed: int, purpose: str) -> np.ndarray:
         """A random key for each row, which depends on what the row is and not on the model."""
-        return scramble(word_keys(self.name_column(self.rows).to_pylist()), seed, purpose)
+        return seeded_hash(word_keys(self.name_column(self.rows).to_pylist()), seed, purpose)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -9,7 +9,7 @@ from bertql.common.text import listed
 from bertql.engine.kinds import CONTEXTS
 from bertql.engine.sets import VectorSet
 from bertql.engine.stored import StoredSet
-from bertql.kernels.sampling import lowest, scramble, word_keys
+from bertql.kernels.sampling import lowest, seeded_hash, word_keys
 
 
 def sets_with_words(sets: Sequence[VectorSet]) -> list[StoredSet]:
@@ -31,5 +31,5 @@ def shared_words(sets: Sequence[StoredSet], sample: int | None, seed: int) -> np
             f"{listed(members.label for members in sets)} share no word", "Leave BY word out.", sets[-1].span
         )
     if sample is not None:
-        shared = shared[lowest(scramble(word_keys(words.take(shared).to_pylist()), seed, "sample"), sample)]
+        shared = shared[lowest(seeded_hash(word_keys(words.take(shared).to_pylist()), seed, "sample"), sample)]
     return positions[:, shared]

@@ -17,7 +17,7 @@ from bertql.engine.kinds import CONTEXTS, TOKENS, WORDS, RowKind
 from bertql.engine.session import Session
 from bertql.engine.sets import Columns, Leaf
 from bertql.engine.steps import Line
-from bertql.kernels.sampling import scramble, token_keys
+from bertql.kernels.sampling import seeded_hash, token_keys
 from bertql.store.catalog import Collection
 from bertql.store.columns import as_float32
 
@@ -136,7 +136,7 @@ class StoredSet(Leaf):
     def shuffle_keys(self, seed: int, purpose: str) -> np.ndarray:
         if self.kind is WORDS:
             return super().shuffle_keys(seed, purpose)
-        return scramble(token_keys(self.rows["context_id"].to_numpy(), self._positions(self.rows)), seed, purpose)
+        return seeded_hash(token_keys(self.rows["context_id"].to_numpy(), self._positions(self.rows)), seed, purpose)
 
     def first_copies(self) -> np.ndarray:
         """For each token or context, the corpus place of the same one in the set's first context of equal text."""

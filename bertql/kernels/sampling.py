@@ -6,10 +6,13 @@ from collections.abc import Iterable
 import numpy as np
 
 
-def scramble(keys: np.ndarray, seed: int = 0, purpose: str = "") -> np.ndarray:
+def seeded_hash(keys: np.ndarray, seed: int = 0, purpose: str = "") -> np.ndarray:
     """A seeded one-to-one mix of 64-bit keys (SplitMix64). Different purposes give unrelated orders."""
     salt = np.array([seed % 2**32 << 32 | zlib.crc32(purpose.encode())], dtype=np.uint64)
     return _mix(keys.astype(np.uint64) + _mix(salt + np.uint64(0x9E3779B97F4A7C15)))
+
+
+scramble = seeded_hash
 
 
 def word_keys(words: Iterable[str]) -> np.ndarray:

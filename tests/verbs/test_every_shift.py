@@ -24,7 +24,7 @@ ON_TWO_SETS = [
     'PROJECT no, en, en:"cake" + en:"milk" AS sum SAMPLE 20 USING pca',
 ]
 ON_ONE_SET = [
-    "CORRELATE en USING (SELECT a.word, b.word, a.id FROM en.words a JOIN en.words b ON b.id = 2 * a.id + 1)",
+    "CORRELATE en USING (SELECT a.word, b.word, a.id AS score FROM en.words a JOIN en.words b ON b.id = 2 * a.id + 1)",
     'VECTORS en:"cake" - en:"milk"',
     "VECTORS (en WHERE id < 5)",
     "SIMILARITY en SAMPLE 50",

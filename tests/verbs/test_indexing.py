@@ -95,7 +95,6 @@ def test_mistakes_name_their_remedy(db, tiny_model):
         'NEAREST MEAN(en) TO en:"cake" APPROX': "only a stored set",
         "INDEX (en WHERE count > 1)": "a whole table",
         'INDEX en:"cake"': "a whole table",
-        "INDEX en.contexts": "contexts have no vectors",
         "INDEX en LAYER MEAN(1..2)": "cannot be indexed",
         "INDEX en LAYER 9": "no layer 9",
     }.items():

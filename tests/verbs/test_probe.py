@@ -38,9 +38,12 @@ def ingest_texts(db, texts, name="made", options=""):
 
 
 def test_a_neighbour_is_read_only_on_the_side_where_it_is_known(empty_db):
-    """Each line is a random letter and then its half, so the second tells only half of what the first is."""
+    """Each line is a random letter and then its half, so the second tells only half of what the first is.
+
+    The gap between them differs, because equal lines would stay on one side of the split.
+    """
     picks = np.random.default_rng(0).integers(0, 8, 1200)
-    ingest_texts(empty_db, [f"{LETTERS[pick]} {LETTERS[8 + pick // 2]}" for pick in picks])
+    ingest_texts(empty_db, [f"{LETTERS[pick]} {' ' * gap}{LETTERS[8 + pick // 2]}" for gap, pick in enumerate(picks)])
     result = empty_db.query("PROBE made OFFSET -1..1 LAYER 0")
     assert result.columns == ["model", "layer", "token_offset", "solver", *SCORES]
     assert [(row["n_train"], row["n_test"]) for row in result] == [(900, 300), (1800, 600), (900, 300)]
@@ -84,7 +87,7 @@ def test_no_document_is_on_both_sides(empty_db, bound, documents, unit):
 
 
 def test_the_unknown_piece_is_neither_a_centre_nor_a_label(empty_db):
-    ingest_texts(empty_db, ["a b 語 c d"] * 40, options="SPLIT pieces")
+    ingest_texts(empty_db, [f"a {' ' * gap}b 語 c d" for gap in range(40)], options="SPLIT pieces")
     result = empty_db.query("PROBE made OFFSET 0, 1 LAYER 0")
     assert [row["n_train"] + row["n_test"] for row in result] == [4 * 40, 2 * 40]
 
@@ -93,12 +96,12 @@ def test_a_test_collection_is_scored_by_spelling(empty_db):
     ingest_texts(empty_db, ["a b", "c d"] * 20)
     ingest_texts(empty_db, ["c d", "c d", "a d", "a e"], name="other")
     [row] = result = empty_db.query("PROBE made OFFSET 1 TEST other LAYER 0")
-    assert (row["n_train"], row["n_test"], row["accuracy"], row["unseen"]) == (40, 4, 0.5, 0.25)
-    assert "the text of 2 of the TEST set's 4 contexts is also in the training set" in result.notes
+    assert (row["n_train"], row["n_test"], row["accuracy"], row["unseen"]) == (40, 2, 0, 0.5)
+    assert "the text of 2 of the TEST set's 4 contexts is also in the training set" in result.notes[-1]
 
     ingest_texts(empty_db, ["a d", "c b", "a b"], name="other", options="REPLACE")
     [row] = empty_db.query("PROBE made OFFSET 1 TEST other LAYER 0")
-    assert (row["n_test"], row["accuracy"]) == (3, approx(1 / 3))
+    assert (row["n_test"], row["accuracy"]) == (2, 0)
 
 
 def test_a_test_set_may_have_pieces_that_the_model_lacks(empty_db, tiny_model):

@@ -14,7 +14,7 @@ def as_table(pairs):
     return {"source": [a for a, _ in pairs], "target": [b for _, b in pairs]}
 
 
-def retrieved(source, target, pairs, scores, cutoffs=(1, 3, 10)):
+def retrieved(source, target, pairs, scores, cutoffs=(1, 3, 10), fitted=()):
     """The expected DETAIL rows and summary."""
     listed, known, details, copied = {}, target.words, [], []
     for a, b in pairs:
@@ -25,7 +25,7 @@ def retrieved(source, target, pairs, scores, cutoffs=(1, 3, 10)):
             rank = min(map(order.index, translations))
             details.append({"source": word, "target": order[rank], "rank": rank + 1, "nearest": order[0]})
             copied.append(word in translations)
-    coverage = len(details) / len(listed.keys() & set(source.words))
+    coverage = len(details) / len(listed.keys() - set(fitted))
     summary = oracle.rank_summary(column(details, "rank"), cutoffs)
     return details, summary | {"coverage": coverage, "copy_baseline": np.mean(copied)}
 
@@ -83,7 +83,7 @@ def test_repeated_unknown_capitalised_and_copied_pairs(db):
     ]
     db.register("mine", as_table(pairs))
     details, summary = retrieved(en, no, pairs[1:], oracle.cosines(en.at(), no.at()))
-    assert (summary["n"], summary["coverage"], summary["copy_baseline"]) == (2, 2 / 3, 1 / 2)
+    assert (summary["n"], summary["coverage"], summary["copy_baseline"]) == (2, 2 / 4, 1 / 2)
     assert_retrieves(db, "RETRIEVE no FROM en USING mine LAYER 3", details, summary)
 
 
@@ -92,7 +92,7 @@ def test_procrustes_is_scored_on_the_words_it_was_not_fitted_on(db, pairs):
     db.register("training", as_table(pairs[::2]))
     rotation, fitted = oracle.rotation(en, no, pairs[::2])
     held_out = en.where(lambda row: row["word"] not in fitted)
-    expected = retrieved(held_out, no, pairs, oracle.cosines(held_out.at() @ rotation, no.at()))
+    expected = retrieved(held_out, no, pairs, oracle.cosines(held_out.at() @ rotation, no.at()), fitted=fitted)
     assert_retrieves(db, "RETRIEVE no FROM en USING dictionary LAYER 3 SHIFT procrustes(training)", *expected)
 
 

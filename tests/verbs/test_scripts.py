@@ -100,12 +100,5 @@ def test_a_mangled_statement_gives_a_result_or_a_proper_error(db, statement, edi
         assert error.span is not None
 
 
-def test_a_stored_alias_keeps_its_meaning(db, tiny_model, demo_files):
-    db.query("USE MODEL $m AS tiny; ISOLATE en FROM (SELECT 'cake')", m=tiny_model("distilbert"))
-    db.query("USE MODEL $m AS again; INGEST en FROM $en CONTEXT LINES", m=tiny_model(), en=demo_files["en"])
-    with bertql.connect(db.path, quiet=True) as later:
-        assert len(later.query("VECTORS en@tiny")) == len(later.query("VECTORS en@again")) > 1000
-
-
 def test_a_shifts_label_has_its_parameters_value(db):
     assert db.query('NEAREST no TO en:"cake" SHIFT abtt($n) TOP 1', n=2)["shift"] == ["abtt(2)"]

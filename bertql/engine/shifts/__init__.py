@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bertql.common.errors import BertqlError
+from bertql.common.errors import BertqlError, Span
 from bertql.engine.kinds import CONTEXTS
 from bertql.engine.layers import Layer
 from bertql.engine.sets import Leaf, VectorSet, leaves_of
@@ -21,6 +21,7 @@ class Shift:
     fit: Callable[[Leaf, Layer], Map] | None = None
     inputs: Sequence[VectorSet] = ()  # further sets that it reads
     fitted_on: frozenset[str] = frozenset()  # the source words that a score must leave out
+    span: Span | None = None
     joins_spaces: bool = False  # whether it makes the vectors of two models comparable
     bridges_widths: bool = False
     depends_on_anchor: bool = True  # if not, the label alone tells what it does to a set

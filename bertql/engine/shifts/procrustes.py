@@ -43,6 +43,7 @@ class ProcrustesShift(ShiftNode, PairsLayout):
             ),
             [from_words, to_words],
             frozenset(from_words.take(known[0])["word"].to_pylist()),
+            span=self.span,
             joins_spaces=True,
             bridges_widths=not (source.model and anchor.model),
         )
