@@ -10,15 +10,46 @@ from bertql.engine.python_data import as_table
 from bertql.engine.scope import Scope
 from bertql.engine.views import table_kind, table_names
 from bertql.language.statements import Query
-from bertql.language.syntax import Clause, Data, File, PairsLayout, Reference, Selection, Source, TableLayout
-from bertql.readers.paths import SourceFile, find_files
+from bertql.language.syntax import Clause, Data, File, PairsLayout, Reference, Selection, Source, TableLayout, value_of
+from bertql.readers.paths import SPREADSHEET_SUFFIXES, TYPED_SUFFIXES, SourceFile, find_files
 from bertql.render.schema import ResultSchema
 from bertql.store.catalog import Collection
 
 
-def files_of(file: File) -> list[SourceFile]:
+def files_of(file: File, layout: TableLayout | None = None) -> list[SourceFile]:
+    separator = layout.separator if layout else None
     with pointing_at(file.span):
-        return find_files(file.path, file.encoding)
+        files = find_files(file.path, file.encoding, column_names(layout), value_of(separator, None))
+    if separator and all(file.suffix in TYPED_SUFFIXES | SPREADSHEET_SUFFIXES for file in files):
+        raise _needless(separator)
+    return files
+
+
+def column_names(layout: TableLayout | None) -> list[str] | None:
+    if layout is None or layout.columns is None:
+        return None
+    seen = set()
+    for name in layout.columns.value:
+        if name.value != "_" and name.value.lower() in seen:
+            hint = "Give each column its own name, or _ to leave it out."
+            raise BertqlError(f"COLUMNS names {name.value} twice", hint, name.span)
+        seen.add(name.value.lower())
+    if seen == {"_"}:
+        raise BertqlError("COLUMNS leaves every column out", "Name at least one.", layout.columns.span)
+    return [name.value for name in layout.columns.value]
+
+
+def laid_out[Rows: (pa.Table, pa.RecordBatch)](rows: Rows, layout: TableLayout | None) -> Rows:
+    """Rows that come from no file, under the names that COLUMNS gives them."""
+    from bertql.readers.tables import with_columns
+
+    if layout and layout.separator:
+        raise _needless(layout.separator)
+    return with_columns(rows, column_names(layout), "the table")
+
+
+def _needless(separator: Clause[str]) -> BertqlError:
+    return BertqlError("this source is not text with separators", "Leave SEPARATOR out.", separator.span)
 
 
 def names_a_table(reference: Reference, scope: Scope) -> bool:
@@ -50,9 +81,10 @@ def pairs_of(source: Source, layout: PairsLayout, scope: Scope) -> pa.Table:
     with pointing_at(source.span):
         if isinstance(source, File):
             # Once for all the models of a sweep. Another statement has another node, and reads the file again.
-            pairs = scope.session.cache.get(("pairs", source, id(source)), lambda: read_pairs(files_of(source)))
+            pairs = scope.session.cache.get(("pairs", source, id(source)), lambda: read_pairs(files_of(source, layout)))
         else:
-            pairs = pairs_from_table(_without_sweep(table_of(source, scope)))
+            table = table_of(source, scope)
+            pairs = pairs_from_table(laid_out(table if layout.columns else _without_sweep(table), layout))
     return pairs.select(["target", "source", "score"]).rename_columns(pairs.column_names) if layout.reversed else pairs
 
 
@@ -60,7 +92,10 @@ def words_of(source: Source, scope: Scope, layout: TableLayout | None = None) ->
     from bertql.readers.wordlists import read_words, words_from_table
 
     with pointing_at(source.span):
-        return read_words(files_of(source)) if isinstance(source, File) else words_from_table(table_of(source, scope))
+        if isinstance(source, File):
+            return read_words(files_of(source, layout))
+        table = table_of(source, scope)
+        return words_from_table(laid_out(table if layout and layout.columns else _without_sweep(table, 1), layout))
 
 
 def lexicon_of(phones: Clause[File] | None, collection: Collection) -> dict[str, list[tuple[str, ...]]]:
@@ -76,7 +111,7 @@ def lexicon_of(phones: Clause[File] | None, collection: Collection) -> dict[str,
     return lexicon
 
 
-def _without_sweep(table: pa.Table) -> pa.Table:
+def _without_sweep(table: pa.Table, words: int = 2) -> pa.Table:
     """A query's model, layer, shift and metric are not its words."""
     axes = ResultSchema.of(table).axes
-    return table.drop_columns(list(axes)) if "model" in axes and table.num_columns - len(axes) >= 2 else table
+    return table.drop_columns(list(axes)) if "model" in axes and table.num_columns - len(axes) >= words else table

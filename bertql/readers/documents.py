@@ -24,7 +24,6 @@ from bertql.readers.paths import SourceFile
 from bertql.readers.tables import TABLE_SUFFIXES, read_table
 from bertql.readers.treebanks import LABEL_RESERVED, TaggedSentence, is_treebank, read_treebank, tagged_sentence
 
-TREEBANK_SUFFIXES = frozenset({".conllu", ".conll"})
 FILE_SCHEMA = pa.schema([("file", pa.string())])
 
 

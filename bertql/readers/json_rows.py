@@ -17,7 +17,6 @@ from bertql.readers import delimited
 from bertql.readers.headers import column_key
 from bertql.readers.paths import SourceFile
 
-JSON_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson"})
 _LONG_INTEGER = r"(^|[\[:,])-?\d{16,}($|[,\]}])"
 
 

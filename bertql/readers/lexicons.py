@@ -40,7 +40,7 @@ def _is_header(row: Cells) -> bool:
 def _entries(table: WordTable) -> Iterator[tuple[str, tuple[str, ...]]]:
     ipa, word = table.named(*_HEADINGS), table.named("word", "ord")
     if len(table.text) < 2 or (len(table.text) > 2 and ipa is None):
-        hint = f"{_LAYOUT_HINT} If there are other columns, name them all, as in COLUMNS word, _, ipa."
+        hint = f"{_LAYOUT_HINT} If there are other columns, add a header that names word and ipa."
         raise BertqlError(f"{table.origin} does not have one column of words and one of IPA", hint)
     word = next(column for column in table.text if column != ipa) if word is None else word
     ipa = next(column for column in table.text if column != word) if ipa is None else ipa

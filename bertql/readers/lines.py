@@ -7,6 +7,7 @@ from io import StringIO
 from itertools import count
 from typing import IO
 
+from bertql.common.errors import BertqlError
 from bertql.readers.decoding import zero_byte_error
 from bertql.readers.paths import SourceFile, line_ending
 from bertql.readers.words import split_words
@@ -37,7 +38,7 @@ def cell_lines(cell: str) -> Iterable[Line]:
 
 
 def count_lines(files: Sequence[SourceFile]) -> int | None:
-    """None where that would take more than a second or two."""
+    """None where that would take more than a second or two, or a file is damaged."""
     if not all(file.is_local for file in files):
         return None
     sizes = (file.filesystem.size(file.path) * (_COMPRESSED_WEIGHT if file.compression else 1) for file in files)
@@ -46,9 +47,12 @@ def count_lines(files: Sequence[SourceFile]) -> int | None:
     total = 0
     for file in files:
         block = "\n"
-        with file.open() as stream:
-            for block in iter(partial(stream.read, 1 << 20), ""):
-                total += block.count("\n")
+        try:
+            with file.open() as stream:
+                for block in iter(partial(stream.read, 1 << 20), ""):
+                    total += block.count("\n")
+        except BertqlError:  # which a reader that stops early never meets
+            return None
         total += not block.endswith("\n")
     return total
 

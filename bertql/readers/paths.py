@@ -23,6 +23,7 @@ from bertql.common.errors import BertqlError, suggest
 from bertql.common.text import without_secrets
 from bertql.readers.decoding import decoding_error
 
+TYPED_SUFFIXES = frozenset({".parquet", ".json", ".jsonl", ".ndjson"})
 SPREADSHEET_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xls", ".ods"})
 _DOCUMENT_SUFFIXES = frozenset({".pdf", ".docx", ".odt", ".rtf", ".epub"})
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, ZstdError, BadZipFile)

@@ -9,13 +9,13 @@ from operator import itemgetter
 from typing import Any, Literal
 
 from bertql.common.errors import BertqlError
+from bertql.common.marks import read_marks
 from bertql.common.text import counted, normalize
 from bertql.readers import lines
 from bertql.readers.columns import find_column, storable_names
 from bertql.readers.contexts import Context, Origin
 from bertql.readers.documents import Document
 from bertql.readers.headers import column_key
-from bertql.readers.marks import MARKING_HINT, marked_span
 from bertql.readers.report import ReadReport, RowTally
 from bertql.readers.words import split_spaces, split_words
 
@@ -28,7 +28,7 @@ _HINTS = {
     "offsets": "A span is start:end in characters of the cell, from 0, with the end exclusive.",
     "word": "SPAN WORD needs the form in the text, once. Else give offsets or a position, or write SPAN MARKED.",
     "position": "A position is one whole number, and counts the text's space-separated fields from 0.",
-    "marked": MARKING_HINT,
+    "marked": 'Put one pair of brackets in each, as in "Do you [love] me?". Write [[ and ]] for literal ones.',
 }
 
 
@@ -115,12 +115,12 @@ def _locate(cell: str, kind: str, values: Sequence[Any]) -> tuple[str, Offsets]:
             return _normalized(cell, *fields[position])
         case "marked":
             try:
-                plain, marked = marked_span(cell)
+                marks = read_marks(cell, has_masks=False)
             except BertqlError:
-                marked = None
-            if marked is None:
+                marks = None
+            if marks is None or marks.marked is None:
                 raise _BadSpan(f'"{cell[:40]}" does not mark exactly one span')
-            return _normalized(plain, *marked)
+            return _normalized(marks.text, *marks.marked)
     start, end = _offsets(values)
     if start < 0 or max(start, end) > len(cell):
         raise _BadSpan(f"{start}:{end} is outside a text of {counted(len(cell), 'character')}")

@@ -13,10 +13,9 @@ from bertql.common.errors import BertqlError
 from bertql.common.text import counted, listed
 from bertql.readers.delimited import Layout, Row, fitted, is_csv_mark, split_rows
 from bertql.readers.headers import column_key, corpus_layout
-from bertql.readers.json_rows import JSON_SUFFIXES, json_batches
-from bertql.readers.paths import SPREADSHEET_SUFFIXES, SourceFile
+from bertql.readers.json_rows import json_batches
+from bertql.readers.paths import SPREADSHEET_SUFFIXES, TYPED_SUFFIXES, SourceFile
 
-TYPED_SUFFIXES = JSON_SUFFIXES | {".parquet"}
 TABLE_SUFFIXES = TYPED_SUFFIXES | SPREADSHEET_SUFFIXES | {".csv", ".tsv"}
 BATCH_ROWS = 1024
 _PARQUET_BUFFER_BYTES = 1 << 22

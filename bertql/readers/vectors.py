@@ -13,8 +13,8 @@ from bertql.common.errors import BertqlError
 from bertql.common.text import listed
 from bertql.readers.columns import is_flat_list, text_values
 from bertql.readers.headers import column_key
-from bertql.readers.paths import SourceFile
-from bertql.readers.tables import TYPED_SUFFIXES, read_table
+from bertql.readers.paths import TYPED_SUFFIXES, SourceFile
+from bertql.readers.tables import read_table
 from bertql.readers.vector_text import Block, text_vectors
 
 BLOCK_CHARACTERS = 1 << 21  # also the longest line

@@ -13,8 +13,8 @@ from bertql.common.text import listed, normalize
 from bertql.readers import delimited
 from bertql.readers.delimited import Cells, Layout, Row
 from bertql.readers.headers import guess_header, numeric_columns
-from bertql.readers.paths import SourceFile
-from bertql.readers.tables import TYPED_SUFFIXES, read_table, with_columns
+from bertql.readers.paths import TYPED_SUFFIXES, SourceFile
+from bertql.readers.tables import read_table, with_columns
 
 _MARKDOWN_RULE = re.compile(r" *\|?(?: *:?-{2,}:? *\|)+(?: *:?-{2,}:?)? *")
 _PLACEHOLDER = re.compile(r"(col|column|v)?[ _]?\d+")

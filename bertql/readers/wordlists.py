@@ -44,7 +44,7 @@ def _words(table: WordTable) -> list[str]:
         return table.columns[column]
     words = table.filled(column, "word")
     if not table.names and table.top_is_set_off and " " in words[0] and not words[0][0].islower():
-        hint = f'If it is a title, start it with "# ". If it is an entry, write {table.columns_clause(word=column)}.'
+        hint = f'If it is a title, start it with "# ". If it is an entry, {_naming_hint(table, column)}'
         raise table.error(0, f'"{words[0][:60]}" could be a title or an entry', hint)
     if not table.names and not table.numeric and table.top_stands_out and _CAPITAL_HEADING.fullmatch(words[0].lower()):
         return words[1:]
@@ -63,10 +63,14 @@ def _word_column(table: WordTable) -> int:
         is_table = table.names or table.numeric or (table.separator == "\t" and len(table.numbers) > 1)
         variety = [len(set(table.columns[column])) for column in table.text]
         if not is_table or 2 * variety[0] <= max(variety):
-            clause = table.columns_clause(word=table.text[0])
-            hint = f"Put each word on a line of its own. To read only the first column, write {clause}."
+            hint = f"Put each word on a line of its own. To read only one column, {_naming_hint(table, table.text[0])}"
             raise table.error(0, f"{len(table.text)} entries on a line: {table.described(table.text)}", hint)
     return (named or table.text)[0]
+
+
+def _naming_hint(table: WordTable, column: int) -> str:
+    """In INGEST, COLUMNS describes the corpus and not its WORDLIST."""
+    return f"add a header that calls the column word, or in ISOLATE write {table.columns_clause(word=column)}."
 
 
 def _is_total(table: WordTable, row: int, word: str) -> bool:

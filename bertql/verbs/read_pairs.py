@@ -22,7 +22,6 @@ class ReadPairs(Query, PairsLayout):
     )
 
     def prepare(self, scope: Scope) -> Step:
-        pairs = ResultSchema(keys=("source", "target"), measures=("score",)).attached_to(
-            pairs_of(self.source, self, scope)
-        )
+        schema = ResultSchema(keys=("source", "target"), measures=("score",))
+        pairs = schema.attached_to(pairs_of(self.source, self, scope))
         return Command(Line("read", counted(len(pairs), "pair")), lambda: Output(pairs))
