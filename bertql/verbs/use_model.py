@@ -1,9 +1,11 @@
 """USE MODEL"""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
-from bertql.common.errors import pointing_at
+from bertql.common.errors import BertqlError, pointing_at
 from bertql.common.models import DEFAULT_MODEL, ModelName
+from bertql.engine.models import ModelNames
 from bertql.engine.scope import Scope
 from bertql.engine.steps import Command, Line, Step
 from bertql.language.statements import Help, Statement
@@ -24,18 +26,33 @@ class UseModel(Statement):
     )
 
     def prepare(self, scope: Scope) -> Step:
-        if isinstance(self.named, File):
-            with pointing_at(self.named.span):
-                model = scope.models.aliases.get(self.named.path.lower()) or ModelName.written_as(self.named.path)
-            model = replace(model, random=model.random or bool(self.random))
-        else:
-            model = scope.models.named(self.named)
+        models, alias = scope.models, self.alias.value if self.alias else None
+        model = self._quoted(self.named, models) if isinstance(self.named, File) else models.named(self.named)
+        if self.alias:
+            with pointing_at(self.alias.span):
+                models.require_alias_free(self.alias.value, model)
+        return Command(Line("use", "reads no vectors and loads no model"), partial(models.pool.use, model, alias))
 
-        def use() -> None:
-            pool = scope.session.models
-            pool.chosen = model
-            if self.alias:
-                pool.aliases.pop(self.alias.value, None)  # the latest alias is the one that results show
-                pool.aliases[self.alias.value] = model
+    def _quoted(self, quoted: File, models: ModelNames) -> ModelName:
+        """An alias, a folder or a hub id. A known model's name serves too, where it could be neither."""
+        text, aliased = quoted.path, models.aliases.get(quoted.path.lower())
+        try:
+            with pointing_at(quoted.span):
+                written = ModelName.written_as(text)
+        except BertqlError:
+            if text.lower() not in models.by_name:
+                raise
+            return self._variant(models.by_name[text.lower()])
+        if aliased and written.is_folder and self._variant(aliased) != self._variant(written):
+            raise BertqlError(
+                f"{text} is both a folder and the alias of another model, {aliased.spelled_out}",
+                f'Write USE MODEL "./{text}" for the folder, or USE MODEL {text} for the alias.',
+                quoted.span,
+            )
+        return self._variant(aliased or written)
 
-        return Command(Line("use", "reads no vectors and loads no model"), use)
+    def _variant(self, model: ModelName) -> ModelName:
+        if self.revision:
+            with pointing_at(self.revision.span):
+                model = model.at_revision(self.revision.value)
+        return replace(model, random=True) if self.random else model
