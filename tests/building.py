@@ -23,7 +23,7 @@ PRELOADED = [
     "transformers.models.bert.modeling_bert",
     "transformers.models.bert.tokenization_bert",
     "bertql.api.connection",
-    "bertql.statements.builds",
+    "bertql.verbs.ingest",
     "bertql.encoder.encoder",
     "bertql.encoder.loading",
     "lance_namespace",
@@ -91,36 +91,36 @@ def _run(pipe, store, script, prepare, cluster, parameters):
 
 def in_small_steps(patch=None):
     """Shards of 10 contexts, batches of 100 pieces, and a checkpoint after each."""
-    from bertql.build import plan, shards
+    from bertql.build import shards, workload
     from bertql.encoder import encoder
 
     change = patch.setattr if patch else setattr
     change(shards, "SHARD_CONTEXTS", 10)
     change(encoder, "CPU_BATCH_PIECES", 100)
-    change(plan, "CHECKPOINT_SECONDS", 0)
+    change(workload, "CHECKPOINT_SECONDS", 0)
 
 
-def after_turns(turns, action, patch=None):
-    """Calls `action` once, when the next turn's work is in the table and in no checkpoint."""
+def after_intervals(intervals, action, patch=None):
+    """Calls `action` once, when the next interval's work is in the table and in no checkpoint."""
     from bertql.build.checkpoint import Checkpoint
 
     counted = []
 
-    def count(self, turn, original=Checkpoint.count):
-        counted.append(turn)
-        if len(counted) == turns + 1:
-            self._flush()
+    def count(self, interval, original=Checkpoint.count):
+        counted.append(interval)
+        if len(counted) == intervals + 1:
+            self._write_rows()
             action()
-        original(self, turn)
+        original(self, interval)
 
     (patch.setattr if patch else setattr)(Checkpoint, "count", count)
 
 
-def stop_after(turns, patch):
+def stop_after(intervals, patch):
     def press_ctrl_c():
         raise KeyboardInterrupt
 
-    after_turns(turns, press_ctrl_c, patch)
+    after_intervals(intervals, press_ctrl_c, patch)
 
 
 def contents(store, name):
@@ -142,8 +142,11 @@ def assert_same(found, expected):
             np.testing.assert_allclose(*(t[layer].combine_chunks().flatten() for t in (other, table)), atol=2e-4)
 
 
-def tokens_checkpointed(store):
-    return sum(sum(json.loads(path.read_text())["done"]) for path in store.glob("builds/*/*/checkpoint.json"))
+def rows_checkpointed(store):
+    shards = (
+        done for path in store.glob("builds/*/*/checkpoint.json") for done in json.loads(path.read_text())["done"]
+    )
+    return sum(sum(done.values()) for done in shards)
 
 
 def leftovers(db):
@@ -163,15 +166,15 @@ def with_a_long_line(lines):
     return "\n".join([*lines[:3], " ".join(lines[3:18]), *lines[18:]])
 
 
-def limit_file_size(size, turns=None):
-    """A write past it fails as on a full disk, from the start or after some turns."""
+def limit_file_size(size, intervals=None):
+    """A write past it fails as on a full disk, from the start or after some intervals."""
     import resource
 
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
     in_small_steps()
-    limit() if turns is None else after_turns(turns, limit)
+    limit() if intervals is None else after_intervals(intervals, limit)
 
 
 def fill_the_disk_while_resuming():
@@ -187,27 +190,48 @@ def fill_the_disk_while_resuming():
 
 def press_ctrl_c_inside_duckdb():
     """DuckDB is then in a call to Python, as it is whenever it reads an Arrow table."""
-    from bertql.build import census
+    from bertql.build import counting
 
     def stream_tokens(engine, *_arguments):
         engine.create_function("press", lambda: signal.raise_signal(signal.SIGINT), [], "INTEGER", side_effects=True)
         engine.execute("SET threads = 1; SELECT press()").fetchall()
 
-    census._stream_tokens = stream_tokens
+    counting._stream_tokens = stream_tokens
 
 
 def die(*_arguments):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def die_after_turns(turns):
+def die_after_intervals(intervals):
     in_small_steps()
-    after_turns(turns, die)
+    after_intervals(intervals, die)
 
 
-def kill_after_turns(turns, processes):
+def kill_after_intervals(intervals, processes):
     in_small_steps()
-    after_turns(turns, lambda: [os.kill(process, signal.SIGKILL) for process in processes])
+    after_intervals(intervals, lambda: [os.kill(process, signal.SIGKILL) for process in processes])
+
+
+def die_after_cloning():
+    from bertql.store.tables import Database
+
+    in_small_steps()
+    Database.clone = lambda *arguments, original=Database.clone: die(original(*arguments))
+
+
+def die_before_the_catalog():
+    from bertql.store.catalog import Catalog
+
+    in_small_steps()
+    Catalog.with_collection = die
+
+
+def die_after_the_catalog():
+    from bertql.store.store import Store
+
+    in_small_steps()
+    Store.publish = lambda *arguments, original=Store.publish: die(original(*arguments))
 
 
 def die_while_removing_tables():
@@ -220,7 +244,7 @@ def die_while_removing_tables():
 
 
 def die_after_saving_sums():
-    """The worst moment for a worker: its second turn's files are all there, and the build has not heard of them."""
+    """The worst moment for a worker: its second interval's files are all there, and the build has not heard of them."""
     from bertql.build.sums import Sums
 
     saved = []

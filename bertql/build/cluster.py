@@ -1,6 +1,6 @@
-"""The second pass on a Dask cluster: shards are dealt out to the workers, one turn at a time.
+"""The second pass on a Dask cluster: shards are divided among the workers, a checkpoint interval at a time.
 
-A turn reads a file of sums and writes only new files, so it may run again when a worker dies.
+A task reads a file of sums and writes only new files, so it may run again when a worker dies.
 """
 
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from bertql.build.plan import Plan, Todo, Turn
+from bertql.build.workload import Interval, Todo, Workload
 from bertql.common.errors import BertqlError
 from bertql.common.failures import first_line
 from bertql.common.progress import Advance, Reporter
@@ -55,10 +55,10 @@ def workers_of(client: Client) -> list[str]:
         return sorted(client.nthreads())
 
 
-class Dealer:
-    def __init__(self, client: Client, plan: Plan, checkpoint: Checkpoint, device: str | None) -> None:
+class ShardScheduler:
+    def __init__(self, client: Client, workload: Workload, checkpoint: Checkpoint, device: str | None) -> None:
         self._client = client
-        self._plan = plan
+        self._workload = workload
         self._checkpoint = checkpoint
         self._device = device
         self._running: dict[Any, _Assignment] = {}
@@ -72,7 +72,7 @@ class Dealer:
                 workers = workers_of(self._client)
                 with _cluster_errors():
                     self._redo_lost(workers)
-                    self._deal(workers)
+                    self._assign(workers)
                 if had_workers and not workers:
                     reporter.say(f"the cluster at {self._client.scheduler.address} has no workers: waiting for one")
                 had_workers = bool(workers)
@@ -88,13 +88,13 @@ class Dealer:
         while self._checkpoint.append_spooled():
             pass
 
-    def _deal(self, workers: list[str]) -> None:
-        """Idle workers share all that nobody holds. What they do not finish in a turn comes back."""
+    def _assign(self, workers: list[str]) -> None:
+        """Idle workers share all that nobody holds. What they do not finish in an interval comes back."""
         held = self._running.values()
         taken = {shard for assignment in held for shard in assignment.todo}
         todo = [(shard, done) for shard, done in self._checkpoint.todo.items() if shard not in taken]
         sums = [name for name in self._checkpoint.sums if all(name not in assignment.sums for assignment in held)]
-        # Without workers one turn waits at the scheduler, which is what makes an adaptive cluster start one.
+        # Without workers one task waits at the scheduler, which is what makes an adaptive cluster start one.
         places: list[str | None] = [*workers] or [None]
         idle = [worker for worker in places if all(assignment.worker != worker for assignment in held)]
         idle = idle[: min(len(todo), max(0, len(places) - len(held)))]
@@ -102,7 +102,7 @@ class Dealer:
             self._submit(_Assignment(worker, dict(todo[place :: len(idle)]), sums[place : place + 1]))
 
     def _redo_lost(self, workers: list[str]) -> None:
-        """Dask moves a dead worker's turn to another only if one is there at that moment, and not to a later one."""
+        """Dask moves a dead worker's task to another only if one is there at that moment, and not to a later one."""
         orphans = [future for future, assignment in self._running.items() if assignment.worker not in (None, *workers)]
         moved = set().union(*self._client.processing().values()) if orphans else set()
         for future in orphans:
@@ -112,27 +112,29 @@ class Dealer:
 
     def _submit(self, assignment: _Assignment) -> None:
         placement = {"workers": [assignment.worker], "allow_other_workers": True} if assignment.worker else {}
-        future = self._client.submit(encode_turn, self._plan, assignment, self._device, pure=False, **placement)
+        future = self._client.submit(
+            encode_assignment, self._workload, assignment, self._device, pure=False, **placement
+        )
         self._running[future] = assignment
 
     def _collect(self, future: Any) -> int:
-        """Returns how many more tokens are done."""
+        """Returns how many more rows are done."""
         with _cluster_errors():
             try:
-                turn: Turn = future.result(FETCH_SECONDS)
+                interval: Interval = future.result(FETCH_SECONDS)
             except TimeoutError:  # its worker may have died with the result
                 return 0
         future.release()  # or Dask would compute it again if its worker died
-        self._checkpoint.count(turn)
-        self._checkpoint.save(turn.sums, replaced=self._running.pop(future).sums)
-        return turn.tokens.total()
+        self._checkpoint.count(interval)
+        self._checkpoint.save(interval.sums, replaced=self._running.pop(future).sums)
+        return interval.done.total()
 
 
-def encode_turn(plan: Plan, assignment: _Assignment, device: str | None) -> Turn:
+def encode_assignment(workload: Workload, assignment: _Assignment, device: str | None) -> Interval:
     """Runs on a worker. The scheduler imports this module too, and should not need torch."""
-    from bertql.build.worker import take_turn
+    from bertql.build.worker import encode_interval
 
-    return take_turn(plan, assignment.todo, assignment.sums, device)
+    return encode_interval(workload, assignment.todo, assignment.sums, device)
 
 
 @contextmanager

@@ -1,53 +1,45 @@
 """What a build will cost, from its first pass and a moment's matrix multiplication."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
-import pyarrow.parquet as pq
 import torch
 from torch.nn.functional import linear
 
-from bertql.build.build import Builder, Survey
-from bertql.build.shards import saved
+from bertql.build.request import Build, Runtime
+from bertql.build.survey import Survey
+from bertql.common.text import byte_size, counted
 from bertql.encoder.devices import choose_device
 from bertql.kernels.products import PreparedLinear, uses_onednn
+from bertql.kernels.settings import isolated_torch
 
 _SHARE_OF_PEAK = 0.8
 _SAMPLE_CONTEXTS = 2000
 
 
-@dataclass(frozen=True)
-class Cost:
-    pieces: int
-    device: str
-    seconds: float
-    disk_bytes: int
-    sums_bytes: int
-
-
-def estimate(builder: Builder, survey: Survey, shards: Path, wanted_device: str | None) -> Cost:
-    model, options, plan = builder.build.model, builder.build.options, builder.plan(survey, shards, shards)
-    texts = pq.read_table(saved(shards, "contexts")[0], columns=["text"])["text"][:_SAMPLE_CONTEXTS].to_pylist()
-    splitter = builder.splitter()
-    per_context = (
-        len(splitter.split(texts, options.truncate).ids) / len(texts) + len(splitter.prefix) + len(splitter.suffix)
-    )
-    pieces = round(per_context * survey.needed_contexts)
-
-    device = choose_device(wanted_device)
+def estimate(build: Build, runtime: Runtime, survey: Survey) -> Iterator[tuple[str, str]]:
+    """The steps that EXPLAIN prints."""
+    shards, layers, width = survey.shards, build.options["layers"], build.model.width
+    workload, splitter = survey.workload(build, shards.folder), runtime.splitter()
+    texts = shards.read(0, "contexts", ["text"])["text"][:_SAMPLE_CONTEXTS].to_pylist()
+    per_context = len(splitter.split(texts, build.options["truncate"]).ids) / len(texts) + splitter.added_pieces
+    pieces, device = round(per_context * survey.texts), choose_device(runtime.device)
     # A block has 12 w² weights, each a multiply and an add.
-    operations = 24 * model.width**2 * max(options.layers) * pieces
-    return Cost(
-        pieces=pieces,
-        device=device.type,
-        seconds=operations / (_SHARE_OF_PEAK * peak_flops(model.width, device)),
-        disk_bytes=(plan.words + plan.kept) * plan.vector_bytes,
-        sums_bytes=plan.sums_bytes,
-    )
+    seconds = 24 * width**2 * max(layers) * pieces / (_SHARE_OF_PEAK * peak_flops(width, device))
+    disk, sums = (workload.words + workload.kept + workload.pooled) * workload.vector_bytes, workload.sums_bytes
+
+    yield "read", f"{shards.count('contexts'):,} contexts with {shards.count('tokens'):,} tokens"
+    yield "encode", f"about {pieces:,} pieces with {build.model_label}, on {device.type}"
+    yield "write", f"{workload.words:,} words and {workload.kept:,} tokens, in {len(layers)} layers"
+    if workload.pooled:
+        yield "write", counted(workload.pooled, "context vector")
+    yield "disk", f"{byte_size(disk)}, and {byte_size(sums)} for the checkpoint meanwhile"
+    yield "memory", f"{byte_size(sums)} for the running sums, beside the model"
+    yield "time", f"about {seconds / 60:,.0f} min" if seconds > 90 else f"about {max(1, seconds):.0f} s"
 
 
+@isolated_torch()
 def peak_flops(width: int, device: torch.device) -> float:
     """The best rate of a transformer's largest product, in floating-point operations a second."""
     rows, weights = torch.ones(2048, width, device=device), torch.ones(4 * width, width, device=device)

@@ -1,7 +1,7 @@
-"""Which rows of a vector file become words of a collection, and under which spelling."""
+"""Which rows of imported vectors become words of a collection, and under which spelling."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bertql.common.text import normalize
-from bertql.readers.paths import SourceFile
-from bertql.readers.vectors import VectorRows, line_error
+from bertql.readers.vectors import VectorRows, VectorSource
 
 # A large file may list a word twice by accident. Past this share of its rows, to keep the first would be a guess.
 _STRAY_REPEATS = 0.001
@@ -18,8 +17,8 @@ _DECIMAL = r"(?i)^[-+]?(\d*\.\d+(e[-+]?\d+)?|\d+e[-+]\d+)$"
 
 
 @dataclass(frozen=True)
-class Vocabulary:
-    """`kept` has an entry for each row of the file. `left_out` counts the others by cause, and `notes` tell of them."""
+class ImportedWords:
+    """`kept` has an entry for each row of the source. `left_out` counts the rest by cause, and `notes` name some."""
 
     words: pa.Array
     kept: np.ndarray
@@ -31,13 +30,13 @@ class Vocabulary:
         return bool(pc.all(pc.equal(self.words, pc.utf8_lower(self.words))).as_py())
 
 
-def outline(rows: VectorRows, lowercase: bool) -> pa.Table:
+def outline(rows: VectorRows, lowering: Callable[[str], str] | None) -> pa.Table:
     """All that `choose_words` needs of a block, without its vectors."""
     normal = [normalize(word) or word for word in rows.words]
     return pa.table(
         {
             "written": pa.array(rows.words, pa.large_string()),
-            "normal": pa.array([word.lower() for word in normal] if lowercase else normal, pa.large_string()),
+            "normal": pa.array(list(map(lowering, normal)) if lowering else normal, pa.large_string()),
             "line": rows.lines,
             "zero": ~rows.vectors.any(axis=1),
             "checksum": np.array([zlib.crc32(vector) for vector in rows.vectors], np.uint32),
@@ -45,7 +44,7 @@ def outline(rows: VectorRows, lowercase: bool) -> pa.Table:
     )
 
 
-def choose_words(file: SourceFile, outlines: Sequence[pa.Table], lowercase: bool) -> Vocabulary:
+def choose_words(source: VectorSource, outlines: Sequence[pa.Table], lowercase: bool) -> ImportedWords:
     """Of rows with one word the first stays, which in these files is the most frequent."""
     rows = pa.concat_tables(outlines).combine_chunks()
     zero, lines, checksums = (rows[name].to_numpy() for name in ("zero", "line", "checksum"))
@@ -53,19 +52,19 @@ def choose_words(file: SourceFile, outlines: Sequence[pa.Table], lowercase: bool
     first, first_normal = (pc.index_in(words, words).to_numpy() for words in (written, normal))
     places = np.arange(len(rows))
 
-    def quoted(row: int) -> str:
+    def quoted(row: np.integer) -> str:
         return f'"{rows["written"][row].as_py()[:40]}"'
 
     if pc.mean(pc.match_substring_regex(rows["written"], _DECIMAL)).as_py() > 0.5:
         hint = "Put each vector's word before it."
-        raise line_error(file, lines[0], "most lines start with a decimal number, and not with a word", hint)
+        raise source.error(lines[0], f"most {source.unit}s start with a decimal number, and not with a word", hint)
 
     repeated = ~zero & (first != places)
     disputed = np.flatnonzero(repeated & (checksums != checksums[first]))
     if len(disputed) > _STRAY_REPEATS * len(rows):
-        cause = f"{quoted(disputed[0])} already has another vector, on line {lines[first[disputed[0]]]}"
+        cause = f"{quoted(disputed[0])} already has another vector, on {source.unit} {lines[first[disputed[0]]]}"
         hint = f"A word has one vector. Rename or remove the repeats: {len(disputed):,} in all."
-        raise line_error(file, lines[disputed[0]], cause, hint)
+        raise source.error(lines[disputed[0]], cause, hint)
 
     merged = ~zero & ~repeated & (first_normal != places)
     words = normal
@@ -75,14 +74,15 @@ def choose_words(file: SourceFile, outlines: Sequence[pa.Table], lowercase: bool
 
     left_out = {
         "zero_vectors": (zero, "has a vector of zeros, and so no direction"),
-        "repeated": (repeated, "is on an earlier line too"),
+        "repeated": (repeated, f"is on an earlier {source.unit} too"),
         "merged": (merged, "is an earlier word in another case"),
     }
     notes = [
-        f"{file.name}, line {lines[row]}: {quoted(row)} {cause}. Such lines are left out: {chosen.sum():,} in all"
+        f"{source.name}, {source.unit} {lines[row]}: {quoted(row)} {cause}. "
+        f"Such {source.unit}s are left out: {chosen.sum():,} in all"
         for chosen, cause in left_out.values()
         for row in np.flatnonzero(chosen)[:1]
     ]
     kept = ~(zero | repeated | merged)
     counts = {name: int(chosen.sum()) for name, (chosen, _) in left_out.items()}
-    return Vocabulary(words.filter(kept), kept, counts, notes)
+    return ImportedWords(words.filter(kept), kept, counts, notes)

@@ -19,9 +19,9 @@ def free_memory(process_limit: int | None = None) -> int:
     """Bytes that this process can still take, within the limits of any container or batch job around it."""
     memory, own = psutil.virtual_memory(), psutil.Process().memory_info().rss
     # Other systems make swap as they need it.
-    rooms = [memory.available + psutil.swap_memory().free if sys.platform == "linux" else memory.total - own]
-    rooms += [process_limit - own] if process_limit else []
-    return max(0, min([*rooms, *_room_in_groups()]))
+    available = [memory.available + psutil.swap_memory().free if sys.platform == "linux" else memory.total - own]
+    available += [process_limit - own] if process_limit else []
+    return max(0, min([*available, *_available_in_groups()]))
 
 
 def release_freed_memory() -> None:
@@ -30,7 +30,7 @@ def release_freed_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def _room_in_groups() -> Iterator[int]:
+def _available_in_groups() -> Iterator[int]:
     """SLURM sets its limit on a group some levels above the process's own."""
     for line in OWN_GROUPS.read_text().splitlines() if OWN_GROUPS.exists() else ():
         _, controller, name = line.split(":", 2)

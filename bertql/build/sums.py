@@ -7,7 +7,8 @@ from uuid import uuid4
 import numpy as np
 import torch
 
-from bertql.build.plan import Plan
+from bertql.build.workload import Workload
+from bertql.build.writing import rows_at_once
 from bertql.common.errors import BertqlError
 from bertql.common.files import flush_to_disk
 from bertql.encoder.transfers import to_device
@@ -19,12 +20,12 @@ class Sums:
     A file has the counts and then the sums, as raw values. It passes through memory one layer at a time.
     """
 
-    def __init__(self, plan: Plan, device: torch.device, files: Iterable[str]) -> None:
-        self.plan = plan
-        self.averaged = np.zeros(plan.words, np.int64)
-        self._totals = torch.zeros(plan.sums_shape, dtype=torch.float32, device=device)
+    def __init__(self, workload: Workload, device: torch.device, files: Iterable[str]) -> None:
+        self.workload = workload
+        self.averaged = np.zeros(workload.words, np.int64)
+        self._totals = torch.zeros(workload.sums_shape, dtype=torch.float32, device=device)
         for name in files:
-            self._add_file(plan.folder / name)
+            self._add_file(workload.folder / name)
 
     def add(self, words: np.ndarray, vectors: torch.Tensor) -> None:
         """`vectors` is layer x token x width. A token whose word is -1 is not averaged."""
@@ -34,9 +35,14 @@ class Sums:
         for totals, layer in zip(self._totals, vectors, strict=True):
             totals.index_add_(0, ids, layer.index_select(0, chosen))
 
+    def add_means(self, words: np.ndarray, weights: np.ndarray, layer: int, means: np.ndarray) -> None:
+        """Each word's mean stands for `weights` occurrences, which the caller adds to `averaged`."""
+        ids, totals = (to_device(values, self._totals.device) for values in (words, means * weights[:, None]))
+        self._totals[self.workload.options["layers"].index(layer)].index_add_(0, ids, totals.float())
+
     def save(self) -> str:
         """Always to a new file, so a worker that was given up for dead can overwrite nothing. Returns its name."""
-        path = self.plan.folder / f"{uuid4().hex}.sums"
+        path = self.workload.folder / f"{uuid4().hex}.sums"
         with path.open("wb") as stream:
             stream.write(self.averaged.data)
             for totals in self._totals:
@@ -44,14 +50,16 @@ class Sums:
         flush_to_disk(path)
         return path.name
 
-    def means(self, words: np.ndarray, chunk_bytes: int) -> Iterator[np.ndarray]:
+    def means(self, words: np.ndarray) -> Iterator[np.ndarray]:
         """The words' static vectors, a bounded number at a time. Without words there is one empty chunk."""
-        layers, _, width = self.plan.sums_shape
-        step = max(1, chunk_bytes // (4 * layers * width))
+        layers, _, width = self.workload.sums_shape
+        step = rows_at_once(4 * layers * width)
         for start in range(0, max(1, len(words)), step):
             chosen = words[start : start + step]
             ids, divisors = to_device(np.stack([chosen, self.averaged[chosen]]), self._totals.device)
-            yield storable(self._totals.index_select(1, ids).div_(divisors[:, None]), self.plan.options.precision)
+            yield storable(
+                self._totals.index_select(1, ids).div_(divisors[:, None]), self.workload.options["precision"]
+            )
 
     def _add_file(self, path: Path) -> None:
         with path.open("rb") as stream:
@@ -68,6 +76,6 @@ def storable(vectors: torch.Tensor, precision: str) -> np.ndarray:
     if not bool(((peaks > 0) & (peaks < torch.inf)).all()):
         raise BertqlError(
             f"the model gave a vector that is zero, undefined or too large for {precision}",
-            "Add PRECISION float32. If that does not help, check the model's weights.",
+            "Check the model's weights." if precision == "float32" else "Build with PRECISION float32.",
         )
     return vectors.to(stored).cpu().numpy()

@@ -1,4 +1,4 @@
-"""One turn on a Dask worker."""
+"""The work between two checkpoints, on a Dask worker."""
 
 import socket
 from contextlib import ExitStack, closing
@@ -9,10 +9,10 @@ from uuid import uuid4
 import pyarrow as pa
 from distributed import get_worker
 
-from bertql.build.encoding import take_turns
-from bertql.build.plan import Plan, Todo, Turn
-from bertql.build.room import require_memory
+from bertql.build.capacity import require_memory
+from bertql.build.encoding import encode_intervals
 from bertql.build.sums import Sums
+from bertql.build.workload import Interval, Todo, Workload
 from bertql.common.errors import BertqlError
 from bertql.common.failures import system_failure
 from bertql.common.files import flush_to_disk
@@ -21,40 +21,41 @@ from bertql.encoder.devices import choose_device
 from bertql.encoder.encoder import Encoder
 from bertql.encoder.loading import load_network, load_tokenizer
 from bertql.encoder.pieces import PieceSplitter
+from bertql.kernels.settings import isolated_torch
 
 _ONE_AT_A_TIME = Lock()  # a worker may have several threads, but it has memory for one set of sums
 
 
-def take_turn(plan: Plan, todo: Todo, sums_files: list[str], device: str | None) -> Turn:
+def encode_interval(workload: Workload, todo: Todo, sums_files: list[str], device: str | None) -> Interval:
     try:
-        with _ONE_AT_A_TIME:
-            return _take_turn(plan, todo, sums_files, device)
+        with _ONE_AT_A_TIME, isolated_torch():
+            return _encode_interval(workload, todo, sums_files, device)
     except Exception as error:
         if (failure := error if isinstance(error, BertqlError) else system_failure(error)) is None:
             raise
         raise BertqlError(f"on a worker at {socket.gethostname()}: {failure.message}", failure.hint) from None
 
 
-def _take_turn(plan: Plan, todo: Todo, sums_files: list[str], device: str | None) -> Turn:
-    def stop_if_abandoned(_tokens: int) -> None:
-        if not plan.shards.is_dir():
+def _encode_interval(workload: Workload, todo: Todo, sums_files: list[str], device: str | None) -> Interval:
+    def stop_if_abandoned(_rows: int) -> None:
+        if not workload.shards.folder.is_dir():
             raise BertqlError("the build was interrupted")
 
-    if not plan.shards.is_dir():
+    if not workload.shards.folder.is_dir():
         raise BertqlError(
-            f"cannot see the store: there is no {plan.shards}",
+            f"cannot see the store: there is no {workload.shards.folder}",
             "Put the store on a file system that every worker mounts at the same path.",
         )
-    encoder = _encoder(plan.model, device)
-    require_memory(plan, encoder.device, encoder.tokens_in_flight, _dask_limit())
-    sums = Sums(plan, encoder.device, sums_files)
+    encoder = _encoder(workload.model, device)
+    require_memory(workload, encoder.device, encoder.tokens_in_flight, _dask_limit())
+    sums = Sums(workload, encoder.device, sums_files)
     with (
-        closing(_Spool(plan)) as spool,
-        closing(take_turns(encoder, plan, todo, sums, spool.keep, stop_if_abandoned)) as turns,
+        closing(_Spool(workload)) as spool,
+        closing(encode_intervals(encoder, workload, todo, sums, spool.keep, stop_if_abandoned)) as intervals,
     ):
-        turn = next(turns)
-    turn.sums, turn.spooled = sums.save(), spool.files
-    return turn
+        interval = next(intervals)
+    interval.sums, interval.spooled = sums.save(), spool.files
+    return interval
 
 
 @lru_cache(maxsize=1)
@@ -73,20 +74,23 @@ def _dask_limit() -> int | None:
 
 
 class _Spool:
-    """Kept tokens wait in a file for each shard, because their table is written in corpus order by one process."""
+    """Kept rows wait in a file for each shard and kind, because one process writes their table, in order."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.files: list[tuple[int, str]] = []
-        self._folder = plan.folder
+    def __init__(self, workload: Workload) -> None:
+        self.files: list[tuple[int, str, str]] = []
+        self._folder = workload.folder
         self._open = ExitStack()
+        self._writers: dict[str, pa.RecordBatchFileWriter] = {}
 
-    def keep(self, shard: int, rows: pa.Table) -> None:
-        if not self.files or self.files[-1][0] != shard:
+    def keep(self, shard: int, kind: str, rows: pa.Table) -> None:
+        if self.files and self.files[-1][0] != shard:
             self.close()
-            self.files.append((shard, name := f"{uuid4().hex}.arrow"))
+        if kind not in self._writers:
+            self.files.append((shard, kind, name := f"{uuid4().hex}.arrow"))
             self._open.callback(flush_to_disk, self._folder / name)
-            self._writer = self._open.enter_context(pa.ipc.new_file(str(self._folder / name), rows.schema))
-        self._writer.write_table(rows)
+            self._writers[kind] = self._open.enter_context(pa.ipc.new_file(str(self._folder / name), rows.schema))
+        self._writers[kind].write_table(rows)
 
     def close(self) -> None:
+        self._writers = {}
         self._open.close()

@@ -1,88 +1,135 @@
-"""What INGEST, ISOLATE and CORRUPT share: their common clauses, and the step that runs a build."""
+"""What the statements that make a collection share: their common clauses, and the step that writes it."""
 
-import tempfile
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from bertql.build.build import Build, Builder
-from bertql.build.options import BuildOptions
-from bertql.common.errors import BertqlError, pointing_at
+from bertql.build.builder import Builder
+from bertql.build.publishing import CollectionWriter
+from bertql.build.request import Build, Runtime
+from bertql.common.errors import BertqlError, Span, pointing_at
 from bertql.common.models import ModelInfo, ModelName
-from bertql.common.text import byte_size
 from bertql.engine.delivery import check_name
 from bertql.engine.layers import choose_layers
 from bertql.engine.scope import Scope
 from bertql.engine.steps import Line, Step
 from bertql.language.statements import Statement
-from bertql.language.syntax import Clause, Flag, Layers, Value
+from bertql.language.syntax import Clause, Flag, Layers, Value, value_of
 from bertql.readers.contexts import Context
+from bertql.readers.languages import LANGUAGE_CODES
+from bertql.store.options import BuildOptions
+from bertql.store.store import Store
 
 _DUCKDB_NAMES = ("main", "memory", "temp", "system", "information_schema", "pg_catalog")
+
+type ModelOption = Literal["prefix", "context_pool"]
+
+
+@dataclass(frozen=True)
+class BuildStep(Step):
+    """The writer is made last, as that may fetch a model's settings. `span` is for errors that have no place."""
+
+    store: Store
+    make_writer: Callable[[], CollectionWriter[Any]]
+    span: Span
+
+    def run(self) -> None:
+        self.store.require_writable()
+        with pointing_at(self.span):
+            self.make_writer().run()
+
+    def describe(self) -> Iterator[Line]:
+        with pointing_at(self.span):
+            yield from (Line(*line) for line in self.make_writer().explain())
 
 
 @dataclass(frozen=True, kw_only=True)
 class BuildStatement(Statement):
+    """INGEST, ISOLATE or CORRUPT."""
+
+    name: Value[str] = field(kw_only=False)
     layer: Clause[Layers] | None = None
     pool: Clause[str] | None = None
     prefix: Clause[str] | None = None
     precision: Clause[str] | None = None
     replace: Flag | None = None
 
-    def step(self, name: str, contexts: Iterable[Context], settings: dict[str, Any], scope: Scope, **rest: Any) -> Step:
-        session, models = scope.session, scope.session.models
+    def build(self, options: BuildOptions, contexts: Iterable[Context], scope: Scope) -> Build:
+        """Under the current model."""
+        models, verb = scope.session.models, self.keyword.lower()
         model = models.describe(scope.model, scope.catalog)
-        settings |= {clause.name: clause.value for clause in (self.pool, self.precision) if clause}
-        options = BuildOptions(self._layers(model), **settings)
+        if self.prefix:
+            with pointing_at(self.prefix.span):
+                models.splitter(model).with_prefix(self.prefix.value)  # it may be too long
+        build = Build(self.name.value, verb, model, self._with_clauses(options, model), contexts, bool(self.replace))
         aliases = {alias: named for alias, named in models.aliases.items() if named == model.name}
-        build = Build(name, self.keyword.lower(), model, options, contexts, bool(self.replace), aliases=aliases, **rest)
-        splitter, encoder = partial(models.splitter, model), partial(models.encoder, model)
-        builder = Builder(session.store, build, splitter, encoder, session.reporter, session.cluster, session.device)
-        return BuildStep(builder, scope)
+        return replace(build, model_label=scope.models.label(model.name), aliases=aliases)
 
-    def _layers(self, model: ModelInfo) -> tuple[int, ...]:
+    def step(self, build: Build, unstated: Sequence[ModelOption], scope: Scope) -> Step:
+        """The `unstated` options get the model's own values."""
+
+        def builder() -> Builder:
+            options = build.options.copy()
+            for option in unstated:
+                options[option] = self._model_default(option, build.model, scope)
+            complete = replace(build, options=options, model_defaults=[*unstated])
+            return Builder(scope.session.store, scope.session.reporter, complete, runtime_of(complete, scope))
+
+        return BuildStep(scope.session.store, builder, self.span)
+
+    def _with_clauses(self, options: BuildOptions, model: ModelInfo) -> BuildOptions:
+        """Options that have no layers so far get all."""
+        return options | {
+            "layers": options["layers"] if options["layers"] and not self.layer else self._layers(model),
+            "pool": value_of(self.pool, options["pool"]),
+            "prefix": value_of(self.prefix, options["prefix"]),
+            "precision": value_of(self.precision, options["precision"]),
+        }
+
+    def _layers(self, model: ModelInfo) -> list[int]:
         layers = choose_layers(self.layer, range(model.depth + 1), model.depth, every_by_default=True)
         if self.layer and any(len(layer.members) > 1 for layer in layers):
             hint = "Store them all, and write LAYER MEAN(…) in the query."
             raise BertqlError("a build stores single layers", hint, self.layer.span)
-        return tuple(sorted(layer.members[0] for layer in layers))
+        return sorted(layer.members[0] for layer in layers)
+
+    def _model_default(self, option: ModelOption, model: ModelInfo, scope: Scope) -> str:
+        """From the catalog if it is there, since a repeated build should not wait for transformers to load."""
+        built = [collection for collection in scope.catalog.built_with(model.name) if collection.model == model]
+        if known := next((collection for collection in built if option in collection.model_defaults), None):
+            return known.options[option]
+        older = next((c for c in built if c.name == self.name.value and c.format == 1 and not self.replace), None)
+        if older and option == "context_pool":  # it has no context vectors
+            return older.options[option]
+        from bertql.encoder.loading import default_context_pooling
+
+        try:
+            return scope.session.models.default_prefix(model) if option == "prefix" else default_context_pooling(model)
+        except BertqlError:
+            if older is None:
+                raise
+            return older.options[option]  # repeating its build has never needed the model
 
 
-@dataclass(frozen=True)
-class BuildStep(Step):
-    builder: Builder
-    scope: Scope
+def runtime_of(build: Build, scope: Scope) -> Runtime:
+    session, models = scope.session, scope.session.models
+    return Runtime(
+        lambda: models.splitter(build.model).with_prefix(build.options["prefix"]),
+        partial(models.encoder, build.model),
+        session.cluster,
+        session.device,
+    )
 
-    def run(self) -> None:
-        self.scope.session.store.require_writable()
-        self.builder.run()
 
-    def describe(self) -> Iterator[Line]:
-        from bertql.build.estimate import estimate
-
-        builder, scope = self.builder, self.scope
-        with tempfile.TemporaryDirectory(prefix="bertql-") as folder:
-            if builder.already_built(builder.save_shards(Path(folder))):
-                yield Line("build", "nothing to do: it is already built from these inputs")
-                return
-            survey = builder.survey(Path(folder))
-            cost = estimate(builder, survey, Path(folder), scope.session.device)
-        yield Line("read", f"{survey.counts['contexts']:,} contexts with {survey.counts['corpus_tokens']:,} tokens")
-        yield Line("encode", f"about {cost.pieces:,} pieces with {scope.models.label(scope.model)}, on {cost.device}")
-        layers = len(builder.build.options.layers)
-        yield Line(
-            "write", f"{len(survey.census.vocabulary):,} words and {survey.kept_tokens:,} tokens, in {layers} layers"
-        )
-        yield Line(
-            "disk", f"{byte_size(cost.disk_bytes)}, and {byte_size(cost.sums_bytes)} for the checkpoint meanwhile"
-        )
-        yield Line("memory", f"{byte_size(cost.sums_bytes)} for the running sums, beside the model")
-        yield Line(
-            "time",
-            f"about {cost.seconds / 60:,.0f} min" if cost.seconds > 90 else f"about {max(1, cost.seconds):.0f} s",
-        )
+def language_of(clause: Clause[str] | None, name: str) -> str:
+    """What LANGUAGE says, or else the collection's name if that is a code."""
+    if clause is None:
+        return name if name in LANGUAGE_CODES else "en"
+    code = clause.value.lower().replace("_", "-").partition("-")[0]
+    if not (code in LANGUAGE_CODES or (len(code) == 3 and code.isalpha())):
+        raise BertqlError(f'"{clause.value}" is not a language code', 'Write one such as "en" or "no".', clause.span)
+    return code
 
 
 def check_collection_name(name: Value[str], model: ModelName | None, scope: Scope) -> None:

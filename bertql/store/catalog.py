@@ -5,10 +5,9 @@ import json
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from bertql.common.casing import lower
+from bertql.common.casing import case_rules_of, lower
 from bertql.common.errors import BertqlError
 from bertql.common.models import ModelInfo, ModelName
-from bertql.common.text import listed
 from bertql.store.digests import digest_of
 from bertql.store.options import IMPLIED_OPTIONS, BuildOptions, effective
 
@@ -34,6 +33,7 @@ class Collection:
     origin: dict[str, str] = field(default_factory=dict)  # the first file and any WHERE condition, for people to read
     reading: dict[str, Any] = field(default_factory=dict)  # how the source was read, for APPEND
     sources: list[str] = field(default_factory=list)  # a digest of the first source, and of each appended one
+    model_defaults: list[str] = field(default_factory=list)  # the options whose values are the model's own
     format: int = FORMAT_VERSION  # of the store when this was built
     digest: str = ""  # of all the above, taken when it was published
 
@@ -53,6 +53,12 @@ class Collection:
     def lowercases(self) -> bool:
         return self.options["case"] == "lower"
 
+    @property
+    def case_rules(self) -> str | None:
+        """Those of its language, even if it keeps letter case."""
+        options = self.options
+        return options.get("case_rules") if self.lowercases else case_rules_of(options.get("language", ""))
+
     def cased(self, word: str) -> str:
         """As this collection's `word` column would have it."""
         return lower(word, self.options.get("case_rules")) if self.lowercases else word
@@ -64,7 +70,7 @@ class Collection:
 
     @property
     def is_imported(self) -> bool:
-        return not self.model
+        return self.model is None
 
     def stored_layer(self, layer: int) -> int:
         """Imported vectors have one layer, which stands beside every layer of a model."""
@@ -74,8 +80,8 @@ class Collection:
         """Of values, and not of fields, so that it outlives new fields with defaults."""
         model = self.model and [*self.model.name.identity, self.model.revision, self.model.depth]
         made = [self.verb, effective(self.options), self.fingerprint, self.created, self.origin, self.reading]
-        held = [self.width, self.layers, self.tables, self.counts, self.sources]
-        return digest_of([self.name, model or None, self.format, *made, *held])
+        held = [self.width, self.layers, self.tables, self.counts, self.sources, self.model_defaults]
+        return digest_of([self.name, model, self.format, *made, *held])
 
 
 @dataclass(frozen=True)
@@ -98,7 +104,7 @@ class Catalog:
     def require_free(self, name: str, model: ModelName | None) -> None:
         """An imported collection shows under every model, so it shares its name with no model's collection."""
         for other in self.collections:
-            if other.name == name and other.is_imported != (model is None or not model.location):
+            if other.name == name and other.is_imported != (model is None):
                 holder = f"a collection under {other.model.name.short}" if other.model else "imported vectors"
                 hint = "Imported vectors show under every model. Choose another name."
                 raise BertqlError(f"the name {name} is taken by {holder}", hint)
@@ -111,24 +117,6 @@ class Catalog:
                 f"in this store, {alias} already means {meant.location}{' (random)' * meant.random}",
                 f"Give this model another alias, or write USE MODEL {alias} for that one.",
             )
-
-    def already_built(
-        self, name: str, model: ModelInfo, options: dict[str, Any], fingerprint: str, replacing: bool
-    ) -> Collection | None:
-        """The collection that a build would only repeat. One from other inputs is an error, unless `replacing`."""
-        self.require_free(name, model.name)
-        existing = self.find(name, model.name)
-        if existing is None or existing.fingerprint == fingerprint:
-            return existing
-        if replacing:
-            return None
-        wanted = json.loads(json.dumps(options))
-        changes = [option.replace("_", " ") for option in wanted if existing.options.get(option) != wanted[option]]
-        changes += ["weights"] * (existing.model.revision != model.revision)
-        raise BertqlError(
-            f"{name} already exists, built from other inputs ({listed(changes or ['data'])})",
-            "Add REPLACE to build it again, or choose another name.",
-        )
 
     def with_collection(self, collection: Collection, aliases: dict[str, ModelName]) -> Catalog:
         """The first model to build is the default."""
@@ -144,7 +132,7 @@ class Catalog:
         )
 
     def to_json(self) -> str:
-        collections = [asdict(entry) | ({} if entry.model else {"model": None}) for entry in self.collections]
+        collections = list(map(asdict, self.collections))
         models = {"default_model": self.default_model and asdict(self.default_model)}
         models["aliases"] = {alias: asdict(model) for alias, model in self.aliases.items()}
         stored = {"format": FORMAT_VERSION, "collections": collections, **models, "digest": digest_of(models)}
@@ -174,17 +162,12 @@ def slot_of(name: str, model: ModelName | None) -> str:
     return f"{readable or 'c'}_{digest}"
 
 
-class _NoModel(ModelInfo):
-    def __bool__(self) -> bool:
-        return False
-
-
 def _collection(row: dict[str, Any]) -> Collection:
     if (model := row["model"]) is None:
-        return Collection(**row | {"model": _NoModel(ModelName(""), "", 0, row["width"])})
+        return Collection(**row)
     options = row["options"] | {name: value for name, value in IMPLIED_OPTIONS.items() if name not in row["options"]}
     info = ModelInfo(**model | {"name": ModelName(**model["name"])})
-    return Collection(**row | {"model": info, "options": options})
+    return replace(Collection(**row), model=info, options=options)
 
 
 def _from_format_1(row: dict[str, Any]) -> dict[str, Any]:

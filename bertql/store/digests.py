@@ -43,11 +43,9 @@ def damaged_files(table: Path) -> list[str]:
     """Those that are missing or have changed, by their paths in the table's folder."""
     if (recorded := _recorded(table)) is None:
         return [DIGESTS_FILE]
-    return [name for name, digest in zip(recorded, _digests(table, recorded), strict=True) if digest != recorded[name]]
-
-
-def unrecorded_files(table: Path) -> list[str]:
-    return sorted(set(_files(table)) - (_recorded(table) or {}).keys())
+    changed = [name for name, now in zip(recorded, _digests(table, recorded), strict=True) if now != recorded[name]]
+    still_recorded = _recorded(table) or recorded  # an index may have been replaced meanwhile
+    return [name for name in changed if name in still_recorded]
 
 
 def is_index_file(name: str) -> bool:

@@ -124,11 +124,6 @@ class Store:
     def results(self) -> dict[str, Path]:
         return {path.stem: path for path in sorted((self.path / "results").glob("[!.]*.parquet"))}
 
-    def new_result_path(self, name: str) -> Path:
-        """Where to rename a result's Parquet file to."""
-        self._change_catalog(lambda catalog: catalog)
-        return self.path / "results" / f"{name}.parquet"
-
     @contextmanager
     def writing_result(self, name: str) -> Iterator[Path]:
         """Yields the path to write a result's Parquet file to. It is published if the block succeeds."""

@@ -174,6 +174,10 @@ class Database:
             self._open[name] = Table(self, name)
         return self._open[name]
 
+    def open(self, name: str) -> Table:
+        """A table that may still change."""
+        return Table(self, name)
+
     def create(self, name: str, schema: pa.Schema) -> Table:
         # A killed create can be neither opened nor dropped.
         shutil.rmtree(self.path / f"{name}.lance", ignore_errors=True)

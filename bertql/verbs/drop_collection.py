@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from bertql.build.publishing import exclusively
 from bertql.common.errors import BertqlError
 from bertql.engine.scope import Scope
 from bertql.engine.steps import Command, Line, Step
@@ -35,7 +36,7 @@ class DropCollection(Statement):
         def drop() -> None:
             store.require_writable()
             for slot in slots:
-                with store.holding(slot, lambda: reporter.say(f"{reference.name}: waiting for another process")):
+                with exclusively(store, slot, reference.name, reporter):
                     store.withdraw(slot)
             if slots:
                 reporter.say(f"{reference.name}: dropped")

@@ -1,19 +1,19 @@
-"""IMPORT name FROM source"""
+"""IMPORT: word vectors that were made elsewhere."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from bertql.build.importing import Importer
-from bertql.common.errors import BertqlError, Span, pointing_at
-from bertql.common.text import byte_size, counted, listed
-from bertql.engine.builds import check_collection_name
+from bertql.common.casing import case_rules_of
+from bertql.common.errors import BertqlError, pointing_at
+from bertql.common.text import listed
+from bertql.engine.builds import BuildStep, check_collection_name, language_of
 from bertql.engine.scope import Scope
-from bertql.engine.sources import files_of
-from bertql.engine.steps import Line, Step
-from bertql.language.statements import Help, Statement
+from bertql.engine.sources import files_of, table_of
+from bertql.engine.steps import BATCH_ROWS, Step
+from bertql.language.statements import Help, Query, Statement
 from bertql.language.syntax import Clause, File, Flag, Source, Value, at_least_one, value_of
+from bertql.readers.vectors import VectorSource, vector_file, vector_table
+from bertql.store.options import BuildOptions
 
 
 @dataclass(frozen=True)
@@ -28,54 +28,32 @@ class ImportVectors(Statement):
 
     help = Help(
         "read word2vec, GloVe or fastText vectors, or a table of them, as layer 0 of no model.",
-        'IMPORT name FROM "file.vec" | table [CASE …] [LIMIT n] [PRECISION …] [REPLACE]',
+        'IMPORT name FROM "file.vec" | table\n  [CASE …] [LANGUAGE …] [LIMIT n] [PRECISION …] [REPLACE]',
         'VECTORS en LAYER 8 INTO "en.vec";\nIMPORT static FROM "en.vec";',
     )
 
     def prepare(self, scope: Scope) -> Step:
         check_collection_name(self.name, None, scope)
+        options: BuildOptions = {
+            "case_rules": case_rules_of(language_of(self.language, "")),
+            "limit": at_least_one(self.limit, None),
+            "precision": value_of(self.precision, "float32"),
+        }
+        if self.case:
+            options["case"] = self.case.value
+        with pointing_at(self.source.span):
+            vectors, session = self._vectors(scope), scope.session
+        importer = Importer(session.store, session.reporter, self.name.value, vectors, options, bool(self.replace))
+        return BuildStep(session.store, lambda: importer, self.source.span)
+
+    def _vectors(self, scope: Scope) -> VectorSource:
+        if isinstance(self.source, Query):
+            return vector_table(scope.subquery(self.source).batches(), "the query")
         if not isinstance(self.source, File):
-            raise BertqlError("IMPORT reads a file", "Write its path in quotes.", self.source.span)
+            return vector_table(table_of(self.source, scope).to_batches(BATCH_ROWS), "the table")
         file, *others = files_of(self.source)
         if others:
             names = listed([file.name, *(other.name for other in others[:4]), *["more"] * (len(others) > 4)])
             hint = 'Name one. In an archive, that is "zip://member.txt::archive.zip".'
-            raise BertqlError(f"IMPORT reads one file, and these are {names}", hint, self.source.span)
-        importer = Importer(
-            scope.session.store,
-            scope.session.reporter,
-            self.name.value,
-            file,
-            case=value_of(self.case, None),
-            limit=at_least_one(self.limit, None),
-            precision=value_of(self.precision, "float32"),
-            replace=bool(self.replace),
-        )
-        return ImportStep(importer, self.source.span)
-
-
-@dataclass(frozen=True)
-class ImportStep(Step):
-    importer: Importer
-    source: Span
-
-    def run(self) -> None:
-        self.importer.store.require_writable()
-        with pointing_at(self.source):
-            self.importer.run()
-
-    def describe(self) -> Iterator[Line]:
-        importer = self.importer
-        with pointing_at(self.source):
-            contents = importer.survey()
-        if importer.already_built(contents):
-            yield Line("build", "nothing to do: it is already built from these inputs")
-            return
-        vocabulary = contents.vocabulary
-        words, width = len(vocabulary.words), contents.model.width
-        yield Line("read", f"{len(vocabulary.kept):,} vectors, {width:,} wide")
-        yield from (Line("skip", note) for note in vocabulary.notes)
-        yield Line("write", f"{counted(words, 'word')} as layer 0, in {importer.precision}")
-        yield Line(
-            "disk", f"{byte_size(words * width * np.dtype(importer.precision).itemsize)}, and as much again meanwhile"
-        )
+            raise BertqlError(f"IMPORT reads one file, and these are {names}", hint)
+        return vector_file(file)

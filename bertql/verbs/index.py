@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from bertql.build.publishing import exclusively
 from bertql.common.errors import BertqlError
 from bertql.common.text import byte_size
 from bertql.engine.comparable import common_layers
@@ -58,13 +59,14 @@ class IndexStep(Step):
         members, collection = self.members, self.members.collection
         store, reporter = members.session.store, members.session.reporter
         store.require_writable()
-        with store.holding(collection.slot, lambda: reporter.say(f"{members.label}: waiting for another process")):
+        with exclusively(store, collection.slot, members.label, reporter):
             if collection not in store.catalog().collections:
                 raise BertqlError(
                     f"{collection.name} was replaced or dropped meanwhile", "Run INDEX again.", members.span
                 )
             for layer in self.layers:
                 if self._is_done(layer):
+                    members.table.indexes.settle()  # its process may have been killed before that
                     reporter.say(f"{members.label}: layer {layer} is already indexed")
                     continue
                 with reporter.task(f"indexing layer {layer} of {members.label}"):

@@ -1,21 +1,24 @@
-"""ISOLATE name FROM set | word list"""
+"""ISOLATE: each word encoded alone."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
-from bertql.build.isolation import isolated_contexts
-from bertql.engine.builds import BuildStatement, check_collection_name
+from bertql.build.isolation import corpus_spellings, isolated_contexts, merge_spellings
+from bertql.common.casing import case_rules_of, lower
+from bertql.engine.builds import BuildStatement, check_collection_name, language_of
 from bertql.engine.kinds import TOKENS, WORDS
 from bertql.engine.operands import bind_stored
 from bertql.engine.scope import Scope
 from bertql.engine.sources import names_a_table, words_of
 from bertql.engine.steps import Step
+from bertql.engine.stored import StoredSet
 from bertql.language.statements import Help
-from bertql.language.syntax import Clause, Reference, Selection, Source, TableLayout, Value, value_of
+from bertql.language.syntax import Clause, Reference, Selection, Source, TableLayout, value_of
+from bertql.store.options import DEFAULT_OPTIONS
 
 
 @dataclass(frozen=True)
 class Isolate(BuildStatement, TableLayout):
-    name: Value[str]
     source: Source
     case: Clause[str] | None = None
     language: Clause[str] | None = None
@@ -30,20 +33,27 @@ class Isolate(BuildStatement, TableLayout):
 
     def prepare(self, scope: Scope) -> Step:
         check_collection_name(self.name, scope.model, scope)
-        source, scope = self.source, replace(scope, seed=value_of(self.seed, 0))
-        counts, case = None, "lower"
-        if isinstance(source, Selection) or (
-            isinstance(source, Reference) and scope.find_collection(source) and not names_a_table(source, scope)
-        ):
-            members = bind_stored(source, scope, WORDS, TOKENS)
-            case, total = (
-                members.collection.options["case"],
-                ([], "count_all") if members.kind is TOKENS else ("count", "sum"),
-            )
-            rows = members.rows.group_by("word", use_threads=False).aggregate([total])
-            counts = dict(zip(rows["word"].to_pylist(), rows[1].to_pylist(), strict=True))
-        words = list(counts) if counts is not None else words_of(source, scope, self)
+        case, rules = "lower", case_rules_of(language_of(self.language, self.name.value))
+        if stored := self._stored_set(replace(scope, seed=value_of(self.seed, 0))):
+            collection, total = stored.collection, ([], "count_all") if stored.kind is TOKENS else ("count", "sum")
+            words, counts = stored.rows.group_by("word", use_threads=False).aggregate([total]).to_pydict().values()
+            spelled = corpus_spellings(scope.session.store.database, collection, stored.rows)
+            case, rules = collection.options["case"], rules if self.language else collection.case_rules
+        else:
+            words, counts, spelled = words_of(self.source, scope, self), None, {}
+
         case = value_of(self.case, case)
-        contexts, word_counts = isolated_contexts(words, counts, lowercase=case == "lower")
-        settings = {"case": case, "vocab": None, "keep": 0, "context_unit": "words", "context_size": 1}
-        return self.step(self.name.value, contexts, settings, scope, word_counts=word_counts, kinds=("words",))
+        cased = partial(lower, rules=rules) if case == "lower" else str
+        spellings, word_counts = merge_spellings([spelled.get(word, word) for word in words], counts, cased)
+        options = DEFAULT_OPTIONS | {"case": case, "case_rules": rules if case == "lower" else None}
+        options |= {"vocab": None, "keep": 0, "context_unit": "words", "context_size": 1}
+        build = self.build(options, isolated_contexts(spellings.values()), scope)
+        former = isolated_contexts(merge_spellings(words, None, cased)[0].values())
+        build = replace(build, word_counts=word_counts, spellings=spellings, kinds=("words",), format_1_contexts=former)
+        return self.step(build, [] if self.prefix else ["prefix"], scope)
+
+    def _stored_set(self, scope: Scope) -> StoredSet | None:
+        source = self.source
+        if isinstance(source, Reference) and (not scope.find_collection(source) or names_a_table(source, scope)):
+            return None
+        return bind_stored(source, scope, WORDS, TOKENS) if isinstance(source, Reference | Selection) else None

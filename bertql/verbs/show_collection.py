@@ -1,5 +1,6 @@
 """SHOW COLLECTION name"""
 
+import json
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ from bertql.engine.scope import Scope
 from bertql.engine.steps import Command, Line, Output, Step
 from bertql.language.statements import Help, Query
 from bertql.language.syntax import Reference
+from bertql.store.options import effective
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,15 @@ class ShowCollection(Query):
             "built_by": collection.verb.upper(),
             "created": collection.created,
             **collection.origin,
-            **collection.counts,
-            **{name: "all" if value is None else value for name, value in collection.options.items()},
+            **({"appended": len(collection.sources) - 1} if len(collection.sources) > 1 else {}),
+            **{name: count for name, count in collection.counts.items() if not name.startswith("next_")},
+            **{name: _shown(name, value) for name, value in effective(collection.options).items()},
             "layers": describe_layers(collection.layers),
         }
         table = pa.table({"property": list(properties), "value": [str(value) for value in properties.values()]})
         return Command(Line("read", "the catalog"), lambda: Output(table))
+
+
+def _shown(option: str, value: object) -> object:
+    """A prefix is often a line break, or ends in a space."""
+    return json.dumps(value, ensure_ascii=False) if option == "prefix" else "all" if value is None else value

@@ -1,7 +1,9 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from building import contents
 from tiny_models import demo_lines
 
 
@@ -31,6 +33,12 @@ class Reader:
         flat = table["vector"].combine_chunks()
         return flat.flatten().to_numpy().reshape(-1, len(table["layer"].unique()), flat.type.list_size)
 
+    def stored(self, kind, name="c"):
+        """Row x layer x width, read without bertql."""
+        table = contents(self.db.path, name)[1][kind]
+        layers = [table[column].to_pylist() for column in table.column_names if column.startswith("_layer_")]
+        return np.array(layers).swapaxes(0, 1)
+
     def plain_tokens(self, plain, **options):
         """What a plain pass gives for each stored token, after checking that its offsets give its form."""
         tokens = self.rows(
@@ -50,3 +58,28 @@ def c(empty_db):
 @pytest.fixture
 def lines():
     return [line for line in demo_lines("en") if line.isascii() and not set(line) & set("'-:0123456789")][:40]
+
+
+@pytest.fixture
+def said(c, capsys):
+    """Gives the messages since it was last called."""
+    c.db._session.reporter.quiet = False
+    return lambda: capsys.readouterr().err
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The texts that builds hand to the model."""
+    from bertql.build import encoding
+
+    texts = []
+
+    def align(splitter, workload, job, original=encoding._align):
+        def split(own, truncate):
+            texts.extend(own)
+            return splitter.split(own, truncate)
+
+        return original(SimpleNamespace(split=split, unknown_id=splitter.unknown_id), workload, job)
+
+    monkeypatch.setattr(encoding, "_align", align)
+    return texts

@@ -11,18 +11,18 @@ import dask
 import pytest
 from building import (
     Child,
-    after_turns,
+    after_intervals,
     assert_same,
     contents,
     die,
+    die_after_intervals,
     die_after_saving_sums,
-    die_after_turns,
     forking_context,
     in_small_steps,
-    kill_after_turns,
+    kill_after_intervals,
     leftovers,
+    rows_checkpointed,
     stop_after,
-    tokens_checkpointed,
     with_a_long_line,
 )
 from click.testing import CliRunner
@@ -97,7 +97,7 @@ def build(tmp_path, inputs, local, monkeypatch, client):
 
 def test_the_command_line_builds_the_same_store_on_both_workers(client, inputs, local, tmp_path, monkeypatch):
     monkeypatch.setattr("bertql.build.shards.SHARD_CONTEXTS", 10)
-    monkeypatch.setattr("bertql.engine.session.Session.encoder", lambda *_: pytest.fail("loaded the model here"))
+    monkeypatch.setattr("bertql.engine.models.ModelPool.encoder", lambda *_: pytest.fail("loaded the model here"))
     client.wait_for_workers(2)
     executed = partial(client.run, lambda dask_worker: dask_worker.state.executed_count)
     before = executed()
@@ -108,7 +108,7 @@ def test_the_command_line_builds_the_same_store_on_both_workers(client, inputs, 
     assert [count - before[worker] for worker, count in executed().items()] == [1, 1]
 
 
-def test_a_killed_workers_turn_is_redone_and_counted_once(client, build):
+def test_a_killed_workers_interval_is_redone_and_counted_once(client, build):
     victim = min(client.nthreads())
     client.run(die_after_saving_sums, workers=[victim])
     build(client)
@@ -119,13 +119,13 @@ def test_when_all_workers_die_at_once_the_next_ones_take_over(client, inputs, lo
     """So it goes when a batch system's jobs reach their time limit."""
     client.wait_for_workers(2)
     client.run(in_small_steps)
-    strike = partial(kill_after_turns, 2, list(client.run(os.getpid).values()))
+    strike = partial(kill_after_intervals, 2, list(client.run(os.getpid).values()))
     assert Child(tmp_path, BUILD, strike, client.scheduler.address, **inputs).go().result()[0] == "done"
     assert_same(contents(tmp_path, "c"), local)
 
 
 def test_shards_that_kill_every_worker_stop_the_build(client, inputs, tmp_path, monkeypatch):
-    monkeypatch.setattr("bertql.build.cluster.encode_turn", die)
+    monkeypatch.setattr("bertql.build.cluster.encode_assignment", die)
     monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 1)
     with pytest.raises(BertqlError, match="one worker after another died"):
         bertql.connect(tmp_path, cluster=client).query(BUILD, **inputs)
@@ -137,13 +137,13 @@ def test_an_interrupted_build_resumes_on_a_cluster_or_here(client, build, tmp_pa
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         stop_after(4, patch)
         build(places[first])
-    assert tokens_checkpointed(tmp_path / "store") > 0
+    assert rows_checkpointed(tmp_path / "store") > 0
     build(places[then])
     assert "resuming at" in capsys.readouterr().err
 
 
 def test_a_build_whose_own_process_was_killed_resumes_on_the_same_workers(client, build, inputs, tmp_path, capsys):
-    victim = Child(tmp_path / "store", BUILD, partial(die_after_turns, 3), client.scheduler.address, **inputs)
+    victim = Child(tmp_path / "store", BUILD, partial(die_after_intervals, 3), client.scheduler.address, **inputs)
     assert victim.go().result()[0] == "killed"
     build(client)
     assert "resuming at" in capsys.readouterr().err
@@ -160,7 +160,7 @@ def test_a_build_waits_for_its_first_worker_and_resumes_after_its_scheduler_has_
 
         patch.setattr(Reporter, "say", say)
         patch.setattr("bertql.build.cluster.CONNECT_SECONDS", 4)  # it tries this long to reconnect
-        after_turns(1, cluster.close, patch)
+        after_intervals(1, cluster.close, patch)
         with pytest.raises(BertqlError, match=r"the cluster failed(.|\n)*same statement resumes"):
             build(cluster.scheduler_address)
     build(None)

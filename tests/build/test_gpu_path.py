@@ -9,9 +9,8 @@ from building import PATIENCE
 from plain_forward import assert_close
 
 from bertql.build.checkpoint import Checkpoint
-from bertql.build.options import BuildOptions
-from bertql.build.plan import Plan
 from bertql.build.sums import Sums
+from bertql.build.workload import Workload
 from bertql.common.models import ModelInfo, ModelName
 from bertql.encoder.encoder import Encoder
 from bertql.encoder.pieces import PieceSplitter
@@ -31,8 +30,8 @@ def test_float16_arithmetic_is_for_float16_stores_alone(c, lines, monkeypatch):
 
 
 def test_sums_stay_on_the_device_and_wait_for_none_of_its_values():
-    plan = Plan("ingest", ModelInfo(ModelName("bert"), "", 1, 8), BuildOptions((0, 1)), 3, 4, 0, None, None)
-    sums = Sums(plan, torch.device("meta"), [])
+    workload = Workload("ingest", ModelInfo(ModelName("bert"), "", 1, 8), {"layers": [0, 1]}, None, None, 3, 4, 0)
+    sums = Sums(workload, torch.device("meta"), [])
     sums.add(np.array([2, -1, 2, 0]), torch.empty(2, 4, 8, device="meta"))
     assert sums.averaged.tolist() == [1, 0, 2]
 

@@ -11,7 +11,7 @@ from pytest import approx
 from scipy.stats import pearsonr, spearmanr
 
 import bertql
-from bertql.build import importing
+from bertql.build import writing
 from bertql.common.errors import BertqlError
 from bertql.readers import vectors
 
@@ -47,7 +47,7 @@ def random_vectors(path, words, width=7, header=True):
 @pytest.mark.parametrize("header", [True, False])
 def test_word2vec_files_come_in_exactly_and_go_back_out(db, monkeypatch, header):
     monkeypatch.setattr(vectors, "BLOCK_CHARACTERS", 200)
-    monkeypatch.setattr(importing, "_APPEND_BYTES", 100)
+    monkeypatch.setattr(writing, "WRITE_BYTES", 100)
     words = ["the", "Cake", "cake", "blå", "null", "007", '"', "a\xa0b", "ice cream", "zebra"]
     theirs = random_vectors("theirs.vec.gz", words, header=header)
     result = db.query('IMPORT v FROM "theirs.vec.gz"; VECTORS v')
@@ -201,3 +201,21 @@ def test_a_store_of_imports_needs_no_model(tmp_path):
             print(error.hint, *{"torch", "transformers", "huggingface_hub"} & sys.modules.keys())"""
     run = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert run.stdout == 'For a stored word, write v:"word". To encode text, USE MODEL first.\n', run.stderr
+
+
+def test_tables_queries_and_binary_files_give_the_same_collection(db, capsys):
+    matrix = np.array([[1, 0], [3, 4]], "<f4")
+    Path("v.bin").write_bytes(
+        b"2 2\n" + b"".join(b"%s %s\n" % (w, v.tobytes()) for w, v in zip((b"a", b"b"), matrix, strict=True))
+    )
+    db.register("mine", {"vector": matrix.tolist(), "word": ["a", "b"]})
+    assert column(db.query("IMPORT v FROM mine; VECTORS v"), "vector") == matrix.tolist()
+    db.query('IMPORT v FROM "v.bin"; IMPORT v FROM (VECTORS v); IMPORT v FROM $t', t=db.query("FROM mine").arrow())
+    assert capsys.readouterr().err.count("already built") == 3
+    with pytest.raises(BertqlError, match='the query, row 2: "a" already has another vector, on row 1'):
+        db.query("IMPORT w FROM (SELECT 'a' AS word, vector FROM mine)")
+
+
+def test_lower_case_follows_the_language(db):
+    assert imported(db, "Işık 1 2\nİzmir 3 4\n", 'CASE lower LANGUAGE "tr"') == [("ışık", [1, 2]), ("izmir", [3, 4])]
+    assert column(db.query('VECTORS v:"IŞIK"'), "word") == ["ışık"]

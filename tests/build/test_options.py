@@ -7,9 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from building import contents
 from plain_forward import assert_close, plain_tiny
 
+import bertql
 from bertql import BertqlError
 
 FRUIT = ["The apple, the pear.", "An Apple and the plum!", "the pear-tree"]
@@ -23,7 +26,9 @@ FRUIT = ["The apple, the pear.", "An Apple and the plum!", "the pear-tree"]
         ("VOCAB ALL OCCURRENCES 2..9", "the:4 apple:2"),
         ("VOCAB 5 CASE keep", "the:3 An:1 Apple:1 The:1 and:1"),
         ("SPLIT spaces", "the:4 an:1 and:1 apple:1 apple,:1 pear-tree:1 pear.:1 plum!:1"),
-        ('VOCAB 3 WORDLIST "list.txt"', "apple:2"),
+        ('VOCAB 3 WORDLIST "list.txt"', "apple:2 plum:1"),
+        ('VOCAB 1 WORDLIST "list.txt"', "apple:2"),
+        ("WORDLIST (SELECT '!' AS word)", "!:1"),
         ("WORDLIST (SELECT 'plum' AS word)", "plum:1"),
         ("LIMIT 1", "the:2 apple:1 pear:1"),
         ("LIMIT 1 WHERE context_id > 0", "an:1 and:1 apple:1 plum:1 the:1"),
@@ -50,7 +55,11 @@ def test_the_vocabulary(c, options, words):
         ("LAYER 5", "no layer 5"),
         ("LAYER MEAN(1..2)", "single layers"),
         ('LANGUAGE "norwegian"', "not a language code"),
-        ("COLUMN body", "not a table"),
+        ("COLUMN body", "no header with a column body"),
+        ("SPAN MARKED KEEP 5", "all are kept"),
+        ("SPAN MARKED SPLIT spaces", "its one token"),
+        ("APPEND", "no collection c under tiny to append to"),
+        ("APPEND REPLACE", "Keep one of them"),
         ("WHERE false", "no text"),
         ("WHERE genre = 'news'", "genre"),
     ],
@@ -162,7 +171,7 @@ COLUMNS = {
 def test_other_columns_of_any_type_are_kept(c, name):
     c.db.register("mine", pa.table({"text": ["a cake", "a pear"], name: COLUMNS[name]}))
     c.db.query("INGEST c FROM mine LAYER 0 WHERE doc >= 0")
-    found, wanted = c.column(f'SELECT "{name}" FROM c.contexts'), COLUMNS[name].to_pylist()
+    found, wanted = c.db.query(f'SELECT "{name}" FROM c.contexts').arrow()[0].to_pylist(), COLUMNS[name].to_pylist()
     assert found == wanted or found == [value if value is None else str(value) for value in wanted]
 
 
@@ -178,3 +187,55 @@ def test_files_of_one_corpus_may_differ_in_their_columns(c):
         (None, None, "c.conllu"),
     ]
     assert c.column("SELECT upos FROM c.tokens") == [None] * 4 + ["NOUN"]
+
+
+def test_a_column_whose_type_differs_between_files_loses_no_value(c):
+    Path("corpus").mkdir()
+    columns = {"id": [7, "x7"], "long": [2**53 + 1, 0.5], "tags": [["a"], "b"], "scores": [[1], ["high"]]}
+    for number in range(2):
+        row = {"text": ["a cake"]} | {name: [values[number]] for name, values in columns.items()}
+        pq.write_table(pa.table(row), f"corpus/{number}.parquet")
+    c.db.query('INGEST c FROM "corpus" LAYER 0')
+    assert c.rows("SELECT id, long, tags, scores FROM c.contexts") == [
+        ("7", "9007199254740993", "['a']", ["1"]),
+        ("x7", "0.5", "b", ["high"]),
+    ]
+
+
+@pytest.mark.parametrize("source", ["a", "(SELECT * FROM a.contexts)", '"a.parquet"'])
+def test_contexts_that_are_ingested_again_stay_in_their_documents(c, source):
+    c.db.register("mine", {"text": ["We ate. We sang.", None, "We left. It rained."]})
+    c.db.query('INGEST a FROM mine CONTEXT 1 SENTENCES LAYER 0; FROM a.contexts INTO "a.parquet"')
+    c.db.query(f"INGEST c FROM {source} LAYER 0; INGEST c FROM (SELECT 'More.' AS text) APPEND")
+    assert c.column("SELECT doc FROM c.contexts") == [0, 0, 2, 2, 4]
+    assert c.column("SELECT DISTINCT doc FROM c.tokens ORDER BY 1") == [0, 2, 4]
+
+
+def test_each_context_remembers_where_it_came_from_and_empty_rows_are_counted(c, said):
+    c.db.register("mine", {"text": ["We ate.", None, "We left. It rained.", " "]})
+    c.db.query("INGEST c FROM mine CONTEXT 1 SENTENCES LAYER 0")
+    counts, tables = contents(c.db.path, "c")
+    origins = tables["contexts"].select(["_source_row", "_source_rows", "_is_whole"]).to_pydict().values()
+    assert list(zip(*origins, strict=True)) == [(0, 1, True), (2, 1, False), (2, 1, False)]
+    assert counts["source_rows"] == 4 and "2 rows without text" in said()
+
+
+def test_labels_keep_their_types(c):
+    c.db.register("mine", {"tokens": [["a", "cake"], ["pie"]], "ner": [[0, 3], [5]], "weight": [[0.5, 1.5], [None]]})
+    c.db.query("INGEST c FROM mine TOKENS tokens LAYER 0")
+    assert c.rows("SELECT form, ner, weight FROM c.tokens") == [("a", 0, 0.5), ("cake", 3, 1.5), ("pie", 5, None)]
+
+
+def test_a_secret_in_a_condition_is_not_stored(c):
+    c.ingest(FRUIT, "LAYER 0 WHERE text <> 'https://ann:hunter2@example.org/a.txt?token=sesame'")
+    stored = b"".join(path.read_bytes() for path in c.db.path.rglob("*") if path.is_file())
+    assert b"example.org" in stored and b"hunter2" not in stored and b"sesame" not in stored
+
+
+def test_an_alias_cannot_come_to_mean_a_second_model(c, tiny_model):
+    other = bertql.connect(c.db.path, quiet=True)
+    other.query("USE MODEL $m AS tiny", m=tiny_model("gpt2"))
+    c.ingest(FRUIT, "LAYER 0")
+    with other, pytest.raises(BertqlError, match="tiny already means"):
+        other.query('INGEST d FROM "c.txt" LAYER 0')
+    assert [collection.name for collection in c.db.collections()] == ["c"]

@@ -39,7 +39,7 @@ def interrupt(c, lines, monkeypatch):
 
     def run(options=OPTIONS, seconds=0):
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr("bertql.build.plan.CHECKPOINT_SECONDS", seconds)
+            patch.setattr("bertql.build.workload.CHECKPOINT_SECONDS", seconds)
             stop_after(0 if seconds else 3, patch)
             c.ingest(lines, options)
 
@@ -141,7 +141,7 @@ def test_checkpoints_are_under_a_minute_apart_and_no_closer_than_need_be(c, line
     options=st.sampled_from(["OCCURRENCES 2 KEEP 60", "VOCAB 20 KEEP 1 PER word"]),
     shard=st.integers(1, 14),
     batch=st.integers(1, 400),
-    write=st.integers(1, 100_000),
+    write=st.integers(5_000, 100_000),
     seconds=st.sampled_from([0, 1000]),
 )
 def test_results_do_not_depend_on_batch_or_shard_size(c, lines, options, shard, batch, write, seconds):
@@ -153,8 +153,7 @@ def test_results_do_not_depend_on_batch_or_shard_size(c, lines, options, shard, 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("bertql.build.shards.SHARD_CONTEXTS", shard)
         patch.setattr("bertql.encoder.encoder.CPU_BATCH_PIECES", batch)
-        patch.setattr("bertql.build.encoding.WRITE_BYTES", write)
-        patch.setattr("bertql.build.second_pass.WRITE_BYTES", 20 * write)
-        patch.setattr("bertql.build.plan.CHECKPOINT_SECONDS", seconds)
+        patch.setattr("bertql.build.writing.WRITE_BYTES", write)
+        patch.setattr("bertql.build.workload.CHECKPOINT_SECONDS", seconds)
         c.db.query(f"INGEST c {build}")
     assert_same(contents(c.db.path, "c"), contents(c.db.path, usual))

@@ -20,7 +20,7 @@ def test_token_and_static_vectors_equal_a_plain_pass(c, lines, tiny_model, famil
     if FAMILIES.index(family) % 2:
         monkeypatch.setattr("bertql.build.shards.SHARD_CONTEXTS", 3)
         monkeypatch.setattr("bertql.encoder.encoder.CPU_BATCH_PIECES", 20)
-        monkeypatch.setattr("bertql.build.encoding.WRITE_BYTES", 30_000)
+        monkeypatch.setattr("bertql.build.writing.WRITE_BYTES", 30_000)
     lines = [*lines[:10], " ".join(lines[10:30]), *lines[30:33]]
     c.db.query("USE MODEL $m", m=tiny_model(family))
     c.ingest(lines, EXACT)

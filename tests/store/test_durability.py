@@ -17,17 +17,20 @@ from itertools import cycle
 import pytest
 from building import (
     Child,
-    after_turns,
+    after_intervals,
     assert_same,
     contents,
-    die_after_turns,
+    die_after_cloning,
+    die_after_intervals,
+    die_after_the_catalog,
+    die_before_the_catalog,
     die_while_removing_tables,
     fill_the_disk_while_resuming,
     in_small_steps,
     leftovers,
     limit_file_size,
     press_ctrl_c_inside_duckdb,
-    tokens_checkpointed,
+    rows_checkpointed,
     with_a_long_line,
 )
 from tiny_models import demo_lines
@@ -88,7 +91,7 @@ def test_a_build_survives_kills_and_ctrl_c_at_random_moments(empty_db, child, fi
         if old is None:
             empty_db.query(OLD)
             old = contents(store, "c")
-        saved, victim = tokens_checkpointed(store), child().go()
+        saved, victim = rows_checkpointed(store), child().go()
         victim.process.join(chance.uniform(0, seconds))
         if victim.process.is_alive():
             os.kill(victim.process.pid, signals[-1])
@@ -96,22 +99,39 @@ def test_a_build_survives_kills_and_ctrl_c_at_random_moments(empty_db, child, fi
         assert ending in ("done", "killed" if signals[-1] == signal.SIGKILL else "interrupted")
         found = contents(store, "c")
         is_published = found[0] != old[0]
-        stage = "published" if is_published else "with a checkpoint" if tokens_checkpointed(store) else "without one"
+        stage = "published" if is_published else "with a checkpoint" if rows_checkpointed(store) else "without one"
         outcomes[f"{ending}, {stage}"] += 1
         assert_same(found, undisturbed if is_published else old)
-        assert is_published or tokens_checkpointed(store) >= saved
+        assert is_published or rows_checkpointed(store) >= saved
         if ending == "done":
             assert ("resuming" in said) == bool(saved)
             seconds *= 0.98
         else:
             signals.pop()
         if is_published or not signals or chance.random() < 0.3:
-            resumes = not is_published and tokens_checkpointed(store) > 0
+            resumes = not is_published and rows_checkpointed(store) > 0
             assert ("resuming" in finish()) == resumes
             old = None
     if "BERTQL_KILLS" in os.environ:
         with capsys.disabled():
             print(*(f"{count} {outcome}" for outcome, count in sorted(outcomes.items())), sep="\n")
+
+
+def test_an_append_survives_a_kill_at_each_of_its_stages(empty_db, inputs, child, tmp_path):
+    """Each attempt is killed later than the last, and finds what that one left."""
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts" / "a.txt").write_text("old text\nthe cake\n")
+    shutil.copy(inputs["text"], tmp_path / "parts" / "b.txt")
+    options, append = "CONTEXT LINES PRECISION float32", f'INGEST c FROM "{tmp_path}/parts/b.txt" APPEND'
+    empty_db.query(f'INGEST whole FROM "parts" {options}; INGEST c FROM "parts/a.txt" {options}')
+    old, whole = contents(empty_db.path, "c"), contents(empty_db.path, "whole")
+    for kill in (partial(die_after_intervals, 2), die_after_cloning, die_before_the_catalog, die_after_the_catalog):
+        assert child(append, kill).go().result()[0] == "killed"
+        assert_same(contents(empty_db.path, "c"), whole if kill is die_after_the_catalog else old)
+        empty_db.query("CHECK")
+    empty_db.query(append)
+    assert_same(contents(empty_db.path, "c"), whole)
+    assert leftovers(empty_db) == []
 
 
 def test_ctrl_c_that_a_library_reports_as_its_own_error_is_an_interruption(empty_db, child):
@@ -155,22 +175,22 @@ def test_a_drop_that_was_killed_is_finished_by_the_next(empty_db, child):
 
 
 @pytest.mark.parametrize(
-    ("size", "turns"), [(1000, None), (100_000, 1), (20_000, 1)], ids=["first pass", "sums", "tokens"]
+    ("size", "intervals"), [(1000, None), (100_000, 1), (20_000, 1)], ids=["first pass", "sums", "tokens"]
 )
-def test_a_full_disk_spoils_neither_the_store_nor_the_checkpoint(empty_db, child, finish, size, turns):
+def test_a_full_disk_spoils_neither_the_store_nor_the_checkpoint(empty_db, child, finish, size, intervals):
     empty_db.query(OLD)
     old = contents(empty_db.path, "c")
-    ending, _ = child(prepare=partial(limit_file_size, size, turns)).go().result()
+    ending, _ = child(prepare=partial(limit_file_size, size, intervals)).go().result()
     assert ending.startswith("there is no room on the disk")
     assert_same(contents(empty_db.path, "c"), old)
-    assert ("resuming" in finish()) == (turns is not None)
+    assert ("resuming" in finish()) == (intervals is not None)
 
 
 def test_a_disk_that_is_still_full_costs_no_checkpoint_until_drop_frees_it(empty_db, child):
-    assert child(prepare=partial(die_after_turns, 2)).go().result()[0] == "killed"
-    saved = tokens_checkpointed(empty_db.path)
+    assert child(prepare=partial(die_after_intervals, 2)).go().result()[0] == "killed"
+    saved = rows_checkpointed(empty_db.path)
     assert child(prepare=fill_the_disk_while_resuming).go().result()[0].startswith("there is no room on the disk")
-    assert tokens_checkpointed(empty_db.path) == saved > 0
+    assert rows_checkpointed(empty_db.path) == saved > 0
     assert child("USE MODEL $model; DROP COLLECTION c", partial(limit_file_size, 0)).go().result()[0] == "done"
     assert leftovers(empty_db) == []
 
@@ -187,7 +207,7 @@ def test_a_full_disk_leaves_an_earlier_result_and_the_catalog_whole(empty_db, ch
 def test_a_store_moved_during_a_build_resumes_where_it_is(empty_db, inputs, finish, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(bertql.BertqlError, match="was moved or deleted"):
         in_small_steps(patch)
-        after_turns(2, lambda: shutil.move(empty_db.path, tmp_path / "moved"), patch)
+        after_intervals(2, lambda: shutil.move(empty_db.path, tmp_path / "moved"), patch)
         empty_db.query(BUILD("c"), **inputs)
     with bertql.connect(tmp_path / "moved") as moved:
         assert "resuming" in finish(moved)

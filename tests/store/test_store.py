@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import shutil
@@ -10,7 +11,7 @@ import bertql
 from bertql import BertqlError
 from bertql.store.tables import Table
 
-FORMAT_1 = Path(__file__).parent / "format1"
+FORMAT_1, FORMAT_2 = (Path(__file__).parent / name for name in ("format1", "format2"))
 READS = ["SELECT word FROM en.words", 'NEAREST en TO en:"cake"', "VECTORS en.words", "VECTORS (en.tokens SAMPLE 3)"]
 
 
@@ -29,8 +30,9 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("name", ["moved", "blå 100%25 [a] #1?"])
-def test_a_store_of_format_1_opens_whole_wherever_it_is_moved(store, name):
-    store = store.rename(store.with_name(name))
+@pytest.mark.parametrize("fixture", [FORMAT_1, FORMAT_2], ids=lambda path: path.name)
+def test_a_store_of_each_format_opens_whole_wherever_it_is_moved(tmp_path, fixture, name):
+    store = shutil.copytree(fixture, tmp_path / name)
     before = contents(store)
     assert [row["text"] for row in query(store, "FROM en.contexts")] == ["We ate the cake.", "The cake was good."]
     words = query(store, "VECTORS en.words LAYER 1")
@@ -42,10 +44,39 @@ def test_a_store_of_format_1_opens_whole_wherever_it_is_moved(store, name):
     mean = query(store, "VECTORS MEAN(en) LAYER 1")[0]["vector"]
     np.testing.assert_allclose(mean, np.mean([row["vector"] for row in words], axis=0), atol=1e-4)
     assert query(store, "FROM saved") == [{"answer": 42}]
-    assert [(row["name"], row["model"], row["layers"]) for row in query(store, "SHOW COLLECTIONS")] == [
-        ("en", "tiny", "0..1")
-    ]
+    first, *others = [(row["name"], row["model"], row["layers"]) for row in query(store, "SHOW COLLECTIONS")]
+    assert first == ("en", "tiny", "0..1")
+    assert others == ([("static", "imported", "0")] if fixture == FORMAT_2 else [])
     assert contents(store) == before
+
+
+def test_what_format_2_adds_is_read_and_agrees_with_its_digests(tmp_path):
+    store = shutil.copytree(FORMAT_2, tmp_path / "store")
+    assert [row["status"] for row in query(store, "CHECK", read_only=True)] == ["ok"] * 3
+    contexts = query(store, "VECTORS en.contexts LAYER 1")
+    assert [row["context"] for row in contexts] == ["We ate the cake.", "The cake was good."]
+    centred = query(store, "VECTORS en.contexts LAYER 1 SHIFT center")
+    np.testing.assert_allclose(centred[0]["vector"], np.negative(centred[1]["vector"]), atol=1e-5)
+    assert query(store, 'NEAREST static TO static:"a"')[0]["similarity"] == pytest.approx(0.6)
+
+
+def test_imported_vectors_of_format_1_have_no_model_and_keep_their_slot(store):
+    catalog = json.loads((store / "catalog.json").read_text())
+    entry = catalog["collections"][0]
+    entry["model"] = {"name": {"location": "", "random": False}, "revision": "", "depth": 0, "width": 8}
+    (store / "catalog.json").write_text(json.dumps(catalog))
+    with bertql.connect(store) as db:
+        (imported,) = db.collections()
+    assert (imported.model, imported.width) == (None, 8)
+    assert imported.slot == "en_" + hashlib.sha256(b'["en", "", false]').hexdigest()[:10]
+
+
+def test_writing_to_a_store_of_format_1_leaves_its_collections_as_they_are(store):
+    before = query(store, "VECTORS en.tokens LAYER 0..1"), query(store, "SHOW COLLECTION en")
+    query(store, "IMPORT v FROM (SELECT 'a' AS word, [1, 2] AS vector)")
+    assert json.loads((store / "catalog.json").read_text())["format"] == 2
+    assert (query(store, "VECTORS en.tokens LAYER 0..1"), query(store, "SHOW COLLECTION en")) == before
+    assert [row["status"] for row in query(store, "CHECK")] == ["no digests", "ok", "no digests"]
 
 
 def test_a_store_can_be_built_under_any_folder_name(tmp_path, tiny_model):

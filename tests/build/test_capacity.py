@@ -5,20 +5,20 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from building import in_small_steps, leftovers, stop_after, tokens_checkpointed
+from building import in_small_steps, leftovers, rows_checkpointed, stop_after
 
 from bertql import BertqlError
-from bertql.build import memory, room
-from bertql.build.options import BuildOptions
-from bertql.build.plan import Plan
+from bertql.build import capacity, memory
+from bertql.build.workload import Workload
 from bertql.common.models import ModelInfo, ModelName
+from bertql.store.options import DEFAULT_OPTIONS
 
 GB = 10**9
 BERT = ModelInfo(ModelName("bert"), "", 12, 768)
 
 
-def plan_for(words, kept, verb="ingest", **options):
-    return Plan(verb, BERT, BuildOptions(tuple(range(13)), **options), words, 10**7, kept, None, None)
+def workload_for(words, kept, verb="ingest", **options):
+    return Workload(verb, BERT, DEFAULT_OPTIONS | {"layers": list(range(13))} | options, None, None, words, 10**7, kept)
 
 
 def leave_on_disk(monkeypatch, free):
@@ -27,7 +27,7 @@ def leave_on_disk(monkeypatch, free):
 
 def test_a_refusal_gives_the_figures_and_each_clause_that_would_do():
     with pytest.raises(BertqlError) as refusal:
-        room.require_disk(plan_for(50_000, 4_000_000), 50 * GB, text_bytes=30_000_000, workers=1)
+        capacity.require_disk(workload_for(50_000, 4_000_000), 50 * GB, text_bytes=30_000_000, workers=1)
     assert refusal.value.message == (
         "the build needs 83.9 GB of disk, and 50.0 GB is free: 79.9 GB for 4,000,000 kept tokens, "
         "4.0 GB for 50,000 words and their checkpoints and 30.0 MB for the text"
@@ -36,16 +36,22 @@ def test_a_refusal_gives_the_figures_and_each_clause_that_would_do():
 
 
 @pytest.mark.parametrize(
-    ("plan", "workers", "hint"),
+    ("workload", "workers", "hint"),
     [
-        (plan_for(50_000, 0), 4, "VOCAB 14000 or LAYER 7,8,9."),
-        (plan_for(0, 200_000, "corrupt", precision="float32"), 1, "with LAYER 5,6,7,8,9,10,11 or PRECISION float16."),
-        (plan_for(10**6, 10**7), 1, "narrow KEEP, VOCAB and LAYER together."),
+        (workload_for(50_000, 0), 4, "VOCAB 14000 or LAYER 7,8,9."),
+        (
+            workload_for(0, 200_000, "corrupt", precision="float32"),
+            1,
+            "with LAYER 5,6,7,8,9,10,11 or PRECISION float16.",
+        ),
+        (workload_for(1000, 300_000, span=True), 1, "with LAYER 4,5,6,7,8,9,10,11,12."),
+        (workload_for(50_000, 200_000, "append"), 1, "APPEND keeps the collection's options."),
+        (workload_for(10**6, 10**7), 1, "narrow KEEP, VOCAB and LAYER together."),
     ],
 )
-def test_the_remedies_suit_the_verb_and_the_workers(plan, workers, hint):
+def test_the_remedies_suit_the_verb_and_the_workers(workload, workers, hint):
     with pytest.raises(BertqlError) as refusal:
-        room.require_disk(plan, 5 * GB, 0, workers)
+        capacity.require_disk(workload, 5 * GB, 0, workers)
     assert refusal.value.hint.endswith(hint)
 
 
@@ -53,9 +59,9 @@ def test_a_gpus_own_memory_counts_with_what_torch_has_cached(monkeypatch):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (GB, 8 * GB))
     monkeypatch.setattr(torch.cuda, "memory_reserved", lambda _: 2 * GB)
     monkeypatch.setattr(torch.cuda, "memory_allocated", lambda _: GB)
-    room.require_memory(plan_for(45_000, 0), torch.device("cuda"), 1000)
+    capacity.require_memory(workload_for(45_000, 0), torch.device("cuda"), 1000)
     with pytest.raises(BertqlError, match=r"needs 2.4 GB of GPU memory, and 2.0 GB is free(.|\n)*VOCAB 44000"):
-        room.require_memory(plan_for(60_000, 0), torch.device("cuda"), 1000)
+        capacity.require_memory(workload_for(60_000, 0), torch.device("cuda"), 1000)
 
 
 @pytest.mark.parametrize(
@@ -99,5 +105,5 @@ def test_a_refusal_spares_a_checkpoint_whose_own_files_count_as_free(c, lines, m
     leave_on_disk(monkeypatch, 0)
     with pytest.raises(BertqlError, match="of disk") as refusal:
         c.ingest(lines, "CONTEXT LINES POOL max")
-    assert tokens_checkpointed(c.db.path) > 0
+    assert rows_checkpointed(c.db.path) > 0
     assert float(re.search(r"([\d.]+) kB is free", refusal.value.message)[1]) > 100
