@@ -52,11 +52,13 @@ class Document:
 def read_files(
     files: Sequence[SourceFile], column: str | None, tokens: str | None = None, as_written: bool = False
 ) -> Iterator[Document]:
-    """`column` names a table's column of text, and `tokens` its column of token lists."""
+    """`column` names a table's column of text, and `tokens` its column of token lists. SPAN reads `as_written`."""
     for file in files:
         if is_treebank(file):
-            if column is not None or tokens is not None:
-                raise BertqlError(f"{file.name} has a token a line", "Leave COLUMN and TOKENS out.")
+            if column is not None or tokens is not None or as_written:
+                hint = "Leave COLUMN, TOKENS and SPAN out."
+                hint += " If its rows are texts, call no column form." * bool(file.columns)
+                raise BertqlError(f"{file.name} is read as a token a line", hint)
             label_schema, documents = read_treebank(file)
             for sentences in documents:
                 yield Document({"file": file.name}, FILE_SCHEMA, (), sentences, label_schema, file.name)

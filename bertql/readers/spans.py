@@ -77,8 +77,6 @@ def span_contexts(documents: Iterable[Document], rule: SpanRule, report: ReadRep
 def _rows(documents: Iterable[Document], rule: SpanRule) -> Iterator[tuple[int, Document, bool]]:
     """With its document's number, and whether it is a line of plain text."""
     for doc, document in enumerate(documents):
-        if document.sentences is not None:
-            raise BertqlError(f"{document.source} brings its own tokens", "Leave SPAN out.")
         if document.row is not None:
             yield doc, document, False
         elif rule.kind != "marked":

@@ -14,7 +14,7 @@ def sheet_lines(file: SourceFile) -> Iterator[str]:
 
     def cell_text(value: object) -> str:
         if isinstance(value, float):  # which every number is
-            return f"{value:.15g}"
+            return f"{value:.0f}" if value.is_integer() and abs(value) <= 2**53 else f"{value:.15g}"
         return value.value if isinstance(value, CellError) else str(value)
 
     try:

@@ -11,11 +11,12 @@ import pyarrow as pa
 from conllu.exceptions import ParseException
 from conllu.parser import parse_id_value
 
+from bertql.common.errors import BertqlError
 from bertql.common.text import normalize
 from bertql.readers import delimited
 from bertql.readers.columns import BUILT_IN_COLUMNS, storable_names
 from bertql.readers.delimited import Layout, Row
-from bertql.readers.paths import SPREADSHEET_SUFFIXES, SourceFile
+from bertql.readers.paths import SPREADSHEET_SUFFIXES, TYPED_SUFFIXES, SourceFile
 from bertql.readers.words import Spans
 
 Labels = dict[str, Any]
@@ -39,12 +40,16 @@ class TaggedSentence:
 
 
 def is_treebank(file: SourceFile) -> bool:
-    return "form" in map(str.lower, file.columns) if file.columns else file.suffix in (".conllu", ".conll")
+    if file.suffix in (".conllu", ".conll"):
+        return True
+    return file.suffix not in TYPED_SUFFIXES and "form" in map(str.lower, file.columns or ())
 
 
 def read_treebank(file: SourceFile) -> tuple[pa.Schema, Iterator[Iterator[TaggedSentence]]]:
     """The labels' types, and the sentences of each document."""
     if file.columns:
+        if "form" not in map(str.lower, file.columns):
+            raise BertqlError(f"{file.name} has a token a line", "In COLUMNS, call the column of tokens form.")
         places = [place for place, name in enumerate(file.columns) if name.lower() not in ("form", "_")]
         names = storable_names([file.columns[place] for place in places], LABEL_RESERVED | {"file"})
         schema = pa.schema([(name, pa.string()) for name in names])

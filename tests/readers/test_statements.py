@@ -1,5 +1,8 @@
 """The clauses that say how a source is read, through the statements that take them."""
 
+import re
+from pathlib import Path
+
 import pytest
 from reading import write
 
@@ -51,3 +54,13 @@ def test_clauses_that_cannot_hold_are_refused(db, statement, message):
     write("a.jsonl", '{"text": "a", "t": ["a"]}')
     with pytest.raises(BertqlError, match=message):
         db.query(statement)
+
+
+def test_the_manuals_examples_give_what_it_shows(db):
+    page = (Path(__file__).parents[2] / "docs" / "files.md").read_text(encoding="utf-8")
+    for name, content in re.findall(r"^```\w+ (\S+)\n(.*?)^```", page, re.DOTALL | re.MULTILINE):
+        write(name, content)
+    examples = re.findall(r"^```sql\n(.*?)^```\n\n```\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+    assert len(examples) == page.count("```sql")
+    for statements, shown in examples:
+        assert repr(db.query(statements)).split() == shown.split()

@@ -54,6 +54,8 @@ def test_one_column_is_the_whole_line():
         ("a.jsonl", '{"a": "x", "b": "y"}', {"columns": ["text"]}, "COLUMNS gives 1 name, and a.jsonl has a and b"),
         ("a.conll", "We PRP O\n", {}, "not a CoNLL-U token.*\n.*COLUMNS form"),
         ("a.conll", "We PRP O\nate O\n", {"columns": ["form", "pos", "ner"]}, "line 2: .* has 2 columns, not 3"),
+        ("a.conll", "We O\n", {"columns": ["word", "ner"]}, "call the column of tokens form"),
+        ("a.txt", "We ate\tate\n", {"columns": ["text", "form"], "column": "text"}, "call no column form"),
         ("a.jsonl", '{"t": "a b"}', {"tokens": "t"}, "does not hold lists of tokens"),
         ("a.jsonl", '{"t": ["a"], "n": [1]}\n' * 2 + '{"t": ["a"], "n": []}', {"tokens": "t"}, "row 3: n has 0 values"),
     ],
@@ -79,7 +81,7 @@ def test_a_spreadsheet_is_read_as_its_csv_is():
         ("1984", {"id": 2, "zip": None, "share": None}),
     ]
     assert rows(write_sheet("a.xlsx", cells, first_row=1)) == expected
-    assert rows(write_sheet("b.xlsx", [["a", 1]]), columns=["text", "n"]) == [("a", {"n": 1})]
+    assert rows(write_sheet("b.xlsx", [["a", 2**52 + 1]]), columns=["text", "n"]) == [("a", {"n": 2**52 + 1})]
 
 
 def test_an_open_document_sheet():
