@@ -92,10 +92,13 @@ def _two_of(table: WordTable, text: list[int]) -> list[int]:
     variety = [len(set(table.columns[column])) for column in text]
     if any(column > text[1] for column in table.numeric) and min(variety[:2]) > max(variety[2:]):
         return text[:2]
+    with_letters = [column for column in text if any(map(str.isalpha, "".join(table.columns[column])))]
+    candidates = with_letters if len(with_letters) > 1 else text
+    example = sorted(sorted(candidates, key=lambda column: -variety[text.index(column)])[:2])
     raise BertqlError(
         f"{table.origin} has {len(text)} columns of words, and a pair has two: {table.described(text)}",
-        "Give each pair a line of its own, with a tab between two entries that have spaces. To leave columns out, "
-        f"call them _: {table.columns_clause(source=text[0], target=text[-1])} pairs the first with the last.",
+        "Give each pair a line of its own, with a tab between two entries that have spaces. Or, to read only "
+        f"{table.described(example)}, write {table.columns_clause(source=example[0], target=example[1])}.",
     )
 
 

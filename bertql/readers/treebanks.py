@@ -24,7 +24,7 @@ Token = tuple[str, Labels, bool]  # its form, its labels, and whether a space fo
 
 LABEL_RESERVED = BUILT_IN_COLUMNS | {"id"}
 _TEXT_LABELS = ("lemma", "upos", "xpos", "feats", "deprel", "misc")
-CONLLU_SCHEMA = pa.schema([*((name, pa.string()) for name in _TEXT_LABELS), ("head", pa.string())])
+CONLLU_SCHEMA = pa.schema([*((name, pa.string()) for name in _TEXT_LABELS), ("head", pa.int32())])
 _CONLLU_FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _MARKER = re.compile(r"#\s*(newdoc|newpar)\b")
 _SAMPLED_LINES = 500
@@ -152,5 +152,5 @@ def _surface(tokens: list[Any]) -> Iterator[Token]:
             values = {name: "+".join(part[name] for part in parts if part[name] != "_") for name in _TEXT_LABELS}
             labels: Labels = {name: unicodedata.normalize("NFC", value) or None for name, value in values.items()}
             heads = (int(part["head"]) for part in parts if part["head"].isdecimal() and len(part["head"]) < 10)
-            labels["head"] = next((str(head) for head in heads if head not in numbers), None)
+            labels["head"] = next((head for head in heads if head not in numbers), None)
             yield token["form"], labels, "SpaceAfter=No" not in token["misc"].split("|")

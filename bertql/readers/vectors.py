@@ -63,14 +63,6 @@ def vector_table(batches: Iterable[pa.RecordBatch], name: str) -> VectorSource:
     return VectorSource(name, "row", partial(_table_vectors, batches, name))
 
 
-def read_vectors(file: SourceFile, limit: int | None = None) -> Iterator[VectorRows]:
-    return vector_file(file).read(limit)
-
-
-def line_error(file: SourceFile, line: int, cause: str, hint: str) -> BertqlError:
-    return vector_file(file).error(line, cause, hint)
-
-
 def _text_vectors(file: SourceFile, limit: int | None) -> Iterator[Block]:
     try:
         yield from text_vectors(file, limit, BLOCK_CHARACTERS)

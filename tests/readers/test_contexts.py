@@ -257,7 +257,7 @@ def test_a_treebank_has_heads_which_a_format_1_fingerprint_leaves_out():
     lines = ["1-2 du _", "1 de 2", "2 le 3", "3 pain 0"]
     write("a.conllu", "".join("{}\t{}\t_\t_\t_\t_\t{}\t_\t_\t_\n".format(*line.split()) for line in lines))
     (context,) = read("a.conllu")
-    assert [int(labels["head"]) for labels in context.labels] == [3, 0]
+    assert [labels["head"] for labels in context.labels] == [3, 0]
     labels = dict.fromkeys(["lemma", "upos", "xpos", "feats", "deprel", "misc"])
     assert ascii(context.content(format_1=True)) == ascii((0, 0, "du pain", None, [(0, 2), (3, 7)], [labels] * 2))
     assert context.content() != context.content(format_1=True)

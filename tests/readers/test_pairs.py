@@ -230,7 +230,7 @@ def test_a_table_of_four_words_is_refused(names):
 @pytest.mark.parametrize(
     ("text", "message", "expected"),
     [
-        ("•\tcat\tkatt\n•\tblue\tblå\n", '3 columns of words.*"•", "cat" and "katt"', None),
+        ("•\tcat\tkatt\n•\tblue\tblå\n", '3 columns of words.*"•", "cat" and "katt"', PLAIN[:2]),
         ("cat\tkatt\tpus\nblue\tblå\t\n", "3 columns of words", None),
         ("cat katt pus\n", "line of its own", None),
         ("cat\tn\tkatt\t1\ndog\tn\thund\t2\n", "3 columns", [("cat", "katt", None), ("dog", "hund", None)]),
