@@ -95,9 +95,6 @@ class ModelName:
         )
 
 
-NO_MODEL = ModelName("")  # what imported vectors are filed under
-
-
 @dataclass(frozen=True)
 class ModelInfo:
     """One set of weights. `revision` is the hub's commit, or a digest of the folder or the model in memory."""

@@ -64,7 +64,6 @@ class PieceSplitter:
         self.trailing = np.array(sample.ids[content[-1] + 1 :], dtype=np.int64)
         self.prefix_ids = np.zeros(0, np.int64)
         self._starts_with_space = False
-        self.prefix, self.suffix = self.leading, self.trailing
 
     @property
     def added_pieces(self) -> int:

@@ -33,7 +33,8 @@ SENTENCES = {
 
 @pytest.mark.parametrize("name", MODELS)
 def test_vectors_equal_a_plain_pass(c, name):
-    plain = Plain(name, MODELS[name])
+    prefix = "\n" if "gpt2" in name else ""
+    plain = Plain(name, MODELS[name], prefix)
     c.db.query("USE MODEL $m", m=name)
     c.ingest(SENTENCES, "CONTEXT LINES PRECISION float32")
     assert c.column("SELECT form FROM c.tokens") == " ".join(SENTENCES.values()).split()
@@ -41,6 +42,7 @@ def test_vectors_equal_a_plain_pass(c, name):
     assert_close(c.vectors("c.tokens"), tokens)
     assert_close(c.vectors('c:"bank"')[0], tokens[[1, 4]].mean(axis=0))
     assert_close(c.vectors('c:"The bank by the [bank] isn\'t well-known."')[0], tokens[4])
+    assert_close(c.vectors('c:"[The] bank by the bank isn\'t well-known."')[0], tokens[0])
 
     pieces = plain.pieces("an unhelpfully")[1]
     in_sentence = [pieces[index][0] for index in plain.overlapping("an unhelpfully", 3, 14)]
@@ -59,7 +61,7 @@ def test_vectors_equal_a_plain_pass(c, name):
     assert ("\U00010450" in c.column("SELECT word FROM c.words")) == knows_every_word
 
     # One block shows a wrong window or position as well as twelve do, and much sooner.
-    plain = Plain(name, MODELS[name], num_hidden_layers=2)
+    plain = Plain(name, MODELS[name], prefix, num_hidden_layers=2)
     repeats = MODELS[name] // 10 + 2
     c.ingest(["We baked a cake, and they ate it all. " * repeats], "CONTEXT LINES PRECISION float32 LAYER 0..1 REPLACE")
     assert c.column("SELECT count(*) FROM c.tokens") == [11 * repeats]

@@ -5,6 +5,7 @@ import re
 import shutil
 import weakref
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -162,6 +163,32 @@ def test_a_model_in_memory_is_freed_with_its_last_name(empty_db, loaded):
     empty_db.use_model(model, tokenizer, name="tuned")
     gc.collect()
     assert first() is None
+
+
+def test_a_model_in_memory_needs_a_name_and_no_cluster(tmp_path, loaded):
+    _, model, tokenizer = loaded
+    with bertql.connect(tmp_path / "store", quiet=True, cluster=Mock(["scheduler_info"])) as db:
+        with pytest.raises(BertqlError, match="cannot name a model"):
+            db.use_model(model, tokenizer, name="my model")
+        db.use_model(model, tokenizer, name="tuned")
+        with pytest.raises(BertqlError, match="cannot build on a cluster"):
+            db.query(BUILD)
+
+
+def test_a_probe_reads_the_head_of_a_model_in_memory_under_any_torch_settings(empty_db, loaded, demo_files):
+    folder, model, tokenizer = loaded
+    script = """INGEST en FROM $en CONTEXT LINES SPLIT pieces LIMIT 60 LAYER 2;
+        PROBE en OFFSET 1 SOLVER fast, softmax EPOCHS 1"""
+    empty_db.query("USE MODEL $m", m=folder)
+    expected = [row["loss"] for row in empty_db.query(script, **demo_files)]
+    empty_db.use_model(model, tokenizer, name="tuned")
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16):
+            found = [row["loss"] for row in empty_db.query(script, **demo_files)]
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert found == pytest.approx(expected, rel=1e-4)
 
 
 def test_the_manuals_statements_run(tiny_model, tmp_path, monkeypatch):
