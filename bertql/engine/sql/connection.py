@@ -11,14 +11,13 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
-from duckdb.sqltypes import VARCHAR
 
 from bertql.common.errors import BertqlError
 from bertql.common.progress import hide_duckdb_bar
 from bertql.engine.sql.arrow import exact
+from bertql.engine.sql.functions import add_functions
 from bertql.engine.sql.messages import sql_error
 from bertql.engine.stored_results import View
-from bertql.readers.languages import detect_language
 
 _BATCH_ROWS = 1024
 
@@ -50,7 +49,7 @@ class SqlConnection:
             }
         )
         hide_duckdb_bar(self._connection)
-        self._connection.create_function("language", _languages, [VARCHAR], VARCHAR, type="arrow")  # type: ignore[call-overload]
+        add_functions(self._connection)
         self._views: dict[tuple[str, str], Hashable] = {}
         self._mentioned: set[str] = set()
 
@@ -151,10 +150,6 @@ def _qualified(key: tuple[str, str]) -> str:
 
 def _source_name(key: tuple[str, str]) -> str:
     return f"bertql_{key[0]}_{key[1]}_{len(key[0])}"
-
-
-def _languages(texts: pa.ChunkedArray) -> pa.Array:
-    return pa.array([detect_language(text) for text in texts.to_pylist()], pa.string())
 
 
 def _read_and_remove(path: Path) -> Iterator[pa.RecordBatch]:
