@@ -7,6 +7,8 @@ from oracle import column, cosines, stored
 from pytest import approx
 from scipy import stats
 
+from bertql import BertqlError
+
 
 def places(rows, a, b):
     return [(a.place(row, "_a"), b.place(row, "_b")) for row in rows]
@@ -109,3 +111,11 @@ def test_correlate_agrees_with_scipy(db):
 def test_a_mean_shift_brings_the_means_together_whichever_set_comes_first(db, shift):
     together = db.query(f"SIMILARITY MEAN(en), MEAN(no) LAYER 0 SHIFT {shift}")
     assert together[0]["mean"] == pytest.approx(1, abs=1e-6)
+
+
+def test_sample_all_takes_every_pair_within_the_limit(db, monkeypatch):
+    query = "SIMILARITY (en SAMPLE 60), (no SAMPLE 50) SAMPLE ALL LAYER 1"
+    assert db.query(query)["n"] == [60 * 59 // 2, 50 * 49 // 2, 60 * 50]
+    monkeypatch.setattr("bertql.verbs.similarity.MAX_PAIRS", 2999)
+    with pytest.raises(BertqlError, match="3,000 pairs, and the limit is 2,999"):
+        db.query(query)
