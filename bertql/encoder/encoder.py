@@ -20,6 +20,7 @@ from bertql.encoder.transfers import to_device
 from bertql.encoder.trial import choose_forward
 from bertql.encoder.windows import Windows, concatenated_ranges, cut_by_total, plan_windows
 from bertql.encoder.workers import map_in_order, worker_count
+from bertql.kernels.products import is_fast_in_bfloat16
 from bertql.kernels.settings import isolated_torch
 
 CPU_BATCH_PIECES = 1024  # large enough for the matrix products to reach their peak, small enough to stay in cache
@@ -56,6 +57,7 @@ class Encoder:
     def __init__(self, network: Any, splitter: PieceSplitter, device: torch.device) -> None:
         self.splitter = splitter
         self.device = device
+        self.in_bfloat16 = False
         self.batch_pieces = CPU_BATCH_PIECES if device.type == "cpu" else GPU_BATCH_PIECES
         self.width: int = network.config.hidden_size
         self._known_pieces: int = network.config.vocab_size
@@ -76,6 +78,15 @@ class Encoder:
         view.window = view.splitter.window(self._longest_input)
         return view
 
+    def with_compute(self, compute: str) -> Self:
+        """A view of the same model whose matrix products are in float32 or bfloat16."""
+        view = copy(self)
+        view.in_bfloat16 = compute == "bfloat16"
+        if view.in_bfloat16 and not is_fast_in_bfloat16(self.device):
+            message = f"this {self.device.type} has no instructions for bfloat16, and would be slower with it"
+            raise BertqlError(message, "Leave COMPUTE out.")
+        return view
+
     @property
     def tokens_in_flight(self) -> int:
         """About the most whose vectors a build holds at once: those being read, waiting, and being written."""
@@ -83,7 +94,7 @@ class Encoder:
 
     def may_use_float16(self, layers: Sequence[int]) -> bool:
         """Some models, such as T5, overflow or lose too much in float16."""
-        if self.device.type not in FLOAT16_DEVICES:
+        if self.in_bfloat16 or self.device.type not in FLOAT16_DEVICES:
             return False
         pieces = self.splitter.split([_TRIAL_TEXT])
         first = np.arange(len(pieces.ids))
@@ -180,7 +191,8 @@ class Encoder:
         )
         by_length = part.start + np.argsort(windows.lengths[part], kind="stable")
         batches = self._forward.batches(windows.lengths[by_length] + self.splitter.added_pieces, self.batch_pieces)
-        with torch.autocast(self.device.type, torch.float16) if request.half else nullcontext():
+        narrow = torch.bfloat16 if self.in_bfloat16 else torch.float16
+        with torch.autocast(self.device.type, narrow) if request.half or self.in_bfloat16 else nullcontext():
             for batch in batches:
                 self._read(request, part, by_length[batch], token_vectors, segment_vectors)
         return token_vectors, segment_vectors

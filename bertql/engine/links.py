@@ -83,9 +83,12 @@ def _without_repeats(links: Links) -> Links:
         return links
     _, searched, first_copy = np.unique(links.target.first_copies(), return_index=True, return_inverse=True)
     targets = np.searchsorted(np.sort(searched), searched[first_copy[links.targets]])
-    pairs = np.column_stack([links.source.first_copies()[links.sources], targets.astype(np.uint64)])
+    copies = links.source.first_copies()
+    pairs = np.column_stack([copies[links.sources], targets.astype(np.uint64)])
     kept = np.sort(np.unique(pairs, axis=0, return_index=True)[1])
-    listed = np.setdiff1d(links.listed, np.delete(links.sources, kept))
+    unlinked = np.setdiff1d(links.listed, links.sources)
+    unlinked = unlinked[np.unique(copies[unlinked], return_index=True)[1]]
+    listed = np.union1d(links.sources[kept], unlinked)
     return Links(
         links.source,
         links.target.subset(np.sort(searched)),

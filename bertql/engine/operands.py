@@ -22,8 +22,8 @@ from bertql.language import syntax
 from bertql.language.syntax import Operand, Reference, at_least_one
 from bertql.readers.words import alone
 from bertql.store.catalog import Collection
+from bertql.store.restatement import rebuilding_hint
 
-_HOW_TO_STORE = {WORDS: "a larger VOCAB", TOKENS: "KEEP n or KEEP ALL", CONTEXTS: "KEEP CONTEXTS, KEEP n or KEEP ALL"}
 
 
 def bind(operand: Operand, scope: Scope) -> VectorSet:
@@ -120,11 +120,14 @@ def _bind_reference(reference: Reference, scope: Scope, aside: str = "") -> Stor
 
 
 def _require_vectors(collection: Collection, kind: RowKind, span: Span) -> None:
-    if not collection.counts.get(kind.table):
-        stored = "context vectors" if kind is CONTEXTS else kind.name
-        raise BertqlError(
-            f"{collection.name} has no stored {stored}", f"Build it again with {_HOW_TO_STORE[kind]}.", span
-        )
+    if collection.counts.get(kind.table):
+        return
+    message = f"{collection.name} has no stored {'context vectors' if kind is CONTEXTS else kind.name}"
+    if collection.verb != "ingest":
+        raise BertqlError(message, f"{collection.verb.upper()} stores none. INGEST does.", span)
+    keeps_contexts_whole = collection.counts["tokens"] and not collection.options["keep_per_word"]
+    clauses = ["VOCAB 50000"] if kind is WORDS else [] if keeps_contexts_whole else ["KEEP 100000"]
+    raise BertqlError(message, rebuilding_hint(collection, *clauses), span)
 
 
 def _naming_tokens(operand: Operand, scope: Scope) -> Operand:

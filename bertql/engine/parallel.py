@@ -23,7 +23,7 @@ def require_parallel(source: StoredSet, target: StoredSet) -> None:
     names = f"{source.collection.name} and {target.collection.name}"
     if difference:
         raise BertqlError(f"{names} are not parallel: {difference}", f"{_CUT_ALIKE}, and add REPLACE.", source.span)
-    if all(lengths) and lengths[0] != lengths[1]:
+    if all(lengths) and lengths[0] != lengths[1] and not _end_alike(source, target):
         message = f"{names} are not parallel: they have {lengths[0]:,} and {lengths[1]:,} {_unit(target)}s"
         raise BertqlError(message, _MEND, source.span)
 
@@ -81,9 +81,19 @@ def _source_length(members: StoredSet) -> int | None:
     collection = members.collection
     if collection.format > 1:
         return collection.counts.get("source_rows")
+    return None if (last := _last_context(members)) is None else last + 1
+
+
+def _end_alike(source: StoredSet, target: StoredSet) -> bool:
+    """Whether both were read whole and end on the same line, so that only blank lines follow."""
+    return _last_context(source) is not None and _last_context(source) == _last_context(target)
+
+
+def _last_context(members: StoredSet) -> int | None:
+    collection = members.collection
     if collection.options["limit"] or "where" in collection.origin or collection.verb != "ingest":
         return None
-    return int(members.contexts.ids[-1]) + 1
+    return int(members.contexts.ids[-1])
 
 
 def _unit(members: StoredSet) -> str:

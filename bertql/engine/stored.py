@@ -105,26 +105,18 @@ class StoredSet(Leaf):
     @property
     def column_names(self) -> list[str]:
         """Its own, and then those of its contexts."""
-        own = self.table.schema.names
-        return own if self.kind is WORDS else own + [name for name in self.contexts.column_names if name not in own]
+        return [*self.table.schema.names, *self._context_columns]
 
     def column(self, name: str, span: Span | None = None) -> pa.ChunkedArray:
         """A value for each row. The name ignores letter case."""
         names = self.column_names
-        spelled = next(
-            (
-                known
-                for known in (*(known for known in names if known == name), *names)
-                if known.lower() == name.lower()
-            ),
-            None,
-        )
+        spelled = next((known for known in names if known.lower() == name.lower()), None)
         if spelled is None:
             hint = suggest(name, names, f"Its columns are {listed(names)}.")
             raise BertqlError(f"{self.collection.name}.{self.kind.name} has no column {name}", hint, span)
         if spelled in self.table.schema.names:
             return self.rows[spelled]
-        return self.contexts.column(spelled, self.rows["context_id"])
+        return self.contexts.column(self._context_columns[spelled], self.rows["context_id"])
 
     def rows_with(self, names: Sequence[str]) -> pa.Table:
         """Its rows, with these of its contexts' columns too."""
@@ -192,6 +184,20 @@ class StoredSet(Leaf):
             if (stored := self._if_repeated(key, lambda: self.table.stored_vectors(layer), size)) is not None:
                 return as_float32(stored if ids is None else stored[ids])
         return self.table.vectors(layer, ids)
+
+    @cached_property
+    def _context_columns(self) -> dict[str, str]:
+        """By the names that they have here: a source's column never hides one of the set's own."""
+        own = self.table.schema.names
+        taken, columns = {name.lower() for name in own}, {}
+        for stored in () if self.kind is WORDS else self.contexts.column_names:
+            if not (stored in ("context_id", "doc") and stored in own):
+                name = stored
+                while name.lower() in taken:
+                    name = f"source_{name}"
+                taken.add(name.lower())
+                columns[name] = stored
+        return columns
 
     @property
     def _table_rows(self) -> int:

@@ -1,4 +1,4 @@
-"""Float32 matrix products in torch, without gradients, by the faster of its two CPU libraries.
+"""Matrix products in torch, without gradients, by the faster of its two CPU libraries.
 
 torch multiplies with MKL, which leaves AVX-512 unused on AMD's processors. oneDNN, which it also ships, uses it on all.
 """
@@ -16,6 +16,14 @@ def uses_onednn(device: torch.device) -> bool:
     return PREFERS_ONEDNN and device.type == "cpu" and _onednn_operators_work()
 
 
+def is_fast_in_bfloat16(device: torch.device) -> bool:
+    """Without instructions for it, bfloat16 is several times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    abilities = torch.cpu.get_capabilities()
+    return device.type == "cpu" and any(abilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
 def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     """left @ right + bias. Of the two, only `right` is transposed for free."""
     if uses_onednn(left.device) and left.numel() and right.numel():
@@ -30,8 +38,14 @@ class PreparedLinear(torch.nn.Module):
         super().__init__()
         self._weights = weights.detach()
         self._bias = None if bias is None else bias.detach()
+        self._in_bfloat16: tuple[Tensor, Tensor | None] | None = None
 
     def forward(self, rows: Tensor) -> Tensor:
+        # Autocast does not reach oneDNN's operators.
+        if torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu") == torch.bfloat16:
+            bias = None if self._in_bfloat16 or self._bias is None else self._bias.bfloat16()
+            self._in_bfloat16 = self._in_bfloat16 or (_laid_out(self._weights.to_dense().bfloat16()), bias)
+            return _by_onednn(rows.bfloat16(), *self._in_bfloat16)
         if not (weights := self._weights).is_mkldnn:  # two threads that both get here make the same thing
             self._weights = weights = _laid_out(weights)
         return _by_onednn(rows, weights, self._bias)

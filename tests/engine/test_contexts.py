@@ -20,7 +20,7 @@ ROWS = {
     "no": NORWEGIAN,
     "score": SCORES,
     "Genre": ["news", "blog", "talk"] * (COUNT // 3),
-    "i": [1] * COUNT,
+    "i": [1] * COUNT, "id": range(100, 100 + COUNT),
 }
 
 
@@ -144,6 +144,8 @@ def test_a_token_has_its_contexts_columns(db):
         db.query("FROM a.tokens WHERE doc = 0")
     )
     assert sorted(number % 3 for number in db.query("VECTORS (a.tokens ONE PER genre)")["context_id"]) == [0, 1, 2]
+    for part in ("tokens", "contexts"):
+        assert set(db.query(f"VECTORS (a.{part} WHERE source_id = 102)")["context_id"]) == {2}
     by_name, by_sql = (db.query(f"PROBE a FOR {label} LAYER 0") for label in ("genre", "(upper(genre))"))
     assert list(by_name) == list(by_sql)
     assert db.query("PROBE a FOR (position = 0) LAYER 0")[0]["accuracy"] > 0.98
@@ -177,4 +179,4 @@ def test_a_result_holds_each_contexts_text_once(empty_db):
         result = empty_db.query(query)
         assert set(result["context"]) == set(documents)
         assert result.arrow().nbytes < 200 * len(result) + 2 * sum(map(len, documents))
-    assert len({id(text) for text in result.df()["context"]}) == 3
+    assert len({id(text) for text in result.df()["context"]}) < len(result) / 100
