@@ -123,6 +123,10 @@ def stop_after(intervals, patch):
     after_intervals(intervals, press_ctrl_c, patch)
 
 
+def default_prefix(family):
+    return "\n" if family == "gpt2" else ""
+
+
 def contents(store, name):
     """A collection's counts and whole tables, read without bertql."""
     [entry] = [

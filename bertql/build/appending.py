@@ -1,11 +1,12 @@
 """APPEND: a build over a collection's contexts and a new source, which encodes only what the collection lacks."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -56,8 +57,12 @@ class AppendingBuilder(Builder):
                 f"{self.name} was built with LIMIT {existing.options['limit']}, and has that many contexts",
                 "Build it again without LIMIT, or give the new text a collection of its own.",
             )
-        self.require_text(inputs.shards)
-        return False
+        if inputs.shards.numbers:
+            return False
+        if self.build.passes is None:
+            raise BertqlError(f"there is no text to append to {self.name}", "Check the source.")
+        self.repeat_message = "nothing to append, since no context of the source meets the condition"
+        return True
 
     def survey(self, inputs: FirstPass) -> Survey:
         build, old = self.build, self._restore_shards(inputs.shards)
@@ -69,7 +74,8 @@ class AppendingBuilder(Builder):
         require_intact(self.store, self._base)  # what is copied gets new digests, which would hide its damage
         written = super().write(inputs)
         self._index_again(written.collection)
-        added = counted(inputs.shards.count("contexts"), "context")
+        added, repeats = counted(inputs.shards.count("contexts"), "context"), self._count_repeats(inputs.shards)
+        added += f" ({repeats:,} with a text that it already had)" * bool(repeats)
         return replace(written, summary=f"appended {added}; now {written.summary}")
 
     def collection(self, inputs: FirstPass, tables: dict[str, str], counts: dict[str, int]) -> Collection:
@@ -103,6 +109,16 @@ class AppendingBuilder(Builder):
         for shard in bounded(lengths, int):
             yield pa.Table.from_batches(table.scan(table.full_schema.names, start, len(shard)))
             start += len(shard)
+
+    def _count_repeats(self, new: Shards) -> int:
+        """Many of them show that a file or folder which has grown was appended whole."""
+
+        def hashes(columns: Iterable[pa.Array | pa.ChunkedArray]) -> np.ndarray:
+            return np.fromiter((hash(text) for column in columns for text in column.to_pylist()), np.int64)
+
+        stored = self.store.database.table(self._base.tables["contexts"]).scan(["text"])
+        added = hashes(new.read(number, "contexts", ["text"])[0] for number in new.numbers)
+        return int(np.isin(added, hashes(batch[0] for batch in stored)).sum())
 
     def _index_again(self, grown: Collection) -> None:
         database = self.store.database

@@ -74,7 +74,9 @@ class Builder(CollectionWriter[FirstPass]):
             comparison = Format1Comparison(build, existing, self.store.database, self.runtime)
             contexts = comparison.watching(contexts)
         shards = self.save_shards(scratch, contexts)
-        self.require_text(shards)
+        if not shards.numbers:
+            hint = "Check the source and any WHERE condition."
+            raise BertqlError(f"there is no text to build {self.name} from", hint)
         words = [build.wordlist and sorted(set(build.wordlist)), build.word_counts]
         fingerprint = digest_of([build.verb, build.model.revision, effective(build.options), *words, source.value])
         return FirstPass(shards, source.value, fingerprint, comparison)
@@ -87,11 +89,6 @@ class Builder(CollectionWriter[FirstPass]):
                 writer.submit(shards.save, number, context_table(batch, options, self.runtime.splitter), options)
                 advance(len(batch))
         return shards
-
-    def require_text(self, shards: Shards) -> None:
-        if not shards.numbers:
-            hint = "Check the source and any WHERE condition."
-            raise BertqlError(f"there is no text to build {self.name} from", hint)
 
     def changes(self, inputs: FirstPass, existing: Collection) -> list[str]:
         if inputs.fingerprint == existing.fingerprint:
@@ -107,8 +104,8 @@ class Builder(CollectionWriter[FirstPass]):
     def survey(self, inputs: FirstPass) -> Survey:
         build = self.build
         survey = take_survey(build, inputs.shards, find_cutoffs(inputs.shards, build.options, build.listed_words))
-        keeps_vectors = survey.kept_tokens or build.options["keep_contexts"]
-        if not len(survey.vocabulary) and (build.options["vocab"] != 0 or not keeps_vectors):
+        needs_no_words = build.options["keep_contexts"] or (build.options["vocab"] == 0 and survey.kept_tokens)
+        if not len(survey.vocabulary) and not needs_no_words:
             raise BertqlError(
                 f"no word of {build.name} is left for its vocabulary",
                 "Check the text, WORDLIST, VOCAB and the lower bound of OCCURRENCES.",

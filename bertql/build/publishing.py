@@ -89,7 +89,7 @@ class CollectionWriter[Inputs](ABC):
             existing = self._existing()
             inputs = self.read(Path(scratch), existing)
             if existing and self.is_repeat(inputs, existing):
-                return [("build", f"nothing to do: it is {self.repeat_message}")]
+                return [("build", f"nothing to do: {self.repeat_message}")]
             return list(self.costs(inputs))
 
     def is_repeat(self, inputs: Inputs, existing: Collection) -> bool:

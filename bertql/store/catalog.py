@@ -114,7 +114,7 @@ class Catalog:
         meant = self.aliases.get(alias)
         if meant is not None and meant != model and self.built_with(meant):
             raise BertqlError(
-                f"in this store, {alias} already means {meant.location}{' (random)' * meant.random}",
+                f"in this store, {alias} already means {meant.spelled_out}",
                 f"Give this model another alias, or write USE MODEL {alias} for that one.",
             )
 

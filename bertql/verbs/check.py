@@ -68,7 +68,7 @@ class _Findings:
     unverified: list[tuple[str, str]] = field(default_factory=list)
 
     def check_collection(self, collection: Collection) -> None:
-        store, name, has_digests = self.scope.session.store, collection.name, collection.format > 1
+        store, name, has_digests = self.scope.session.store, collection.name, collection.format != 1
         if has_digests and (damage := damage_in(store, collection)):
             cause = f"{name} is damaged: {describe_damage(store, damage)}"
             self.damaged.append((cause, self._remedy(collection, damage)))

@@ -23,7 +23,8 @@ class DropCollection(Statement):
     def prepare(self, scope: Scope) -> Step:
         reference, store, reporter = self.collection, scope.session.store, scope.session.reporter
         if reference.part is not None:
-            hint = f"To delete all its tables and vectors, write: DROP COLLECTION {reference.name}"
+            model = f'@"{reference.model.value}"' if reference.model else ""
+            hint = f"To delete all its tables and vectors, write: DROP COLLECTION {reference.name}{model}"
             raise BertqlError("a collection is dropped whole", hint, reference.span)
         published = scope.find_collection(reference)
         possible = [slot_of(reference.name, model) for model in (scope.model_of(reference), None)]

@@ -212,7 +212,7 @@ class Ingest(BuildStatement, CorpusClauses):
     def _reading_like(self, base: Collection) -> Self:
         """With the clauses that read the collection's first source, where they fit this one and it has none."""
         span, reading, options = self.append.span if self.append else self.span, base.reading, base.options
-        files = files_of(self.source) if isinstance(self.source, File) else []
+        files = files_of(self.source, self) if isinstance(self.source, File) else []
         values: dict[str, Any] = {}
         if "span" in reading:
             values["target"] = SpanColumns(reading["span"][0], tuple(reading["span"][1:]), span=span)

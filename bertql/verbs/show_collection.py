@@ -24,6 +24,7 @@ class ShowCollection(Query):
         weights: dict[str, object] = {"width": collection.width}
         if model := collection.model:
             weights = {"model": model.name.location + " (random)" * model.name.random, "revision": model.revision}
+            weights |= {"requested_revision": model.name.revision} if model.name.revision else {}
         properties = {
             "name": collection.name,
             **weights,

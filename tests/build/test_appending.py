@@ -170,3 +170,13 @@ def test_damage_is_not_carried_into_a_grown_collection(c):
     path.write_bytes(b"\xff" + path.read_bytes()[1:])
     with pytest.raises(BertqlError, match="c is damaged"):
         c.db.query("INGEST c FROM (SELECT 'a pie' AS text) APPEND")
+
+
+def test_old_texts_in_a_grown_source_are_counted_and_can_be_left_out(c, said):
+    c.ingest(["a cake"], "CONTEXT LINES LAYER 0")
+    for _ in range(2):
+        c.ingest(["a cake", "a pie"], "APPEND WHERE text NOT IN (SELECT text FROM c.contexts)")
+    assert c.column("SELECT text FROM c.contexts") == ["a cake", "a pie"]
+    assert "c: nothing to append" in said()
+    c.ingest(["a cake", "a pie", "a pear"], "APPEND")
+    assert "appended 3 contexts (2 with a text that it already had)" in said()

@@ -108,6 +108,18 @@ def test_the_command_line_builds_the_same_store_on_both_workers(client, inputs, 
     assert [count - before[worker] for worker, count in executed().items()] == [1, 1]
 
 
+def test_spans_are_appended_on_a_cluster(client, tiny_model, tmp_path, monkeypatch):
+    monkeypatch.setattr("bertql.build.shards.SHARD_CONTEXTS", 2)
+    uses = ["[We] ate cake", "a [pie]", "We [ate] cake", "[a] pie", "We ate [cake]", "[a] pie", "the [pie]"]
+    options = "SPAN MARKED PRECISION float32 OCCURRENCES 2..9"
+    with bertql.connect(tmp_path, device="cpu", quiet=True) as db:
+        script = f"USE MODEL $m; INGEST whole FROM $every {options}; INGEST c FROM $first {options}"
+        db.query(script, m=tiny_model(), every=uses * 2, first=uses)
+    with bertql.connect(tmp_path, device="cpu", quiet=True, cluster=client) as db:
+        db.query("INGEST c FROM $part APPEND; INGEST c FROM $rest APPEND", part=uses[:1], rest=uses[1:])
+    assert_same(contents(tmp_path, "c"), contents(tmp_path, "whole"))
+
+
 def test_a_killed_workers_interval_is_redone_and_counted_once(client, build):
     victim = min(client.nthreads())
     client.run(die_after_saving_sums, workers=[victim])
@@ -181,10 +193,10 @@ def test_an_unreachable_scheduler_is_reported_before_any_work(inputs, tmp_path, 
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
-        db = bertql.connect(tmp_path / "store", cluster=address)
-        assert db.query("SELECT 1 AS n")["n"] == [1]
-        with pytest.raises(BertqlError, match=f"cannot reach a Dask scheduler at {address}"):
-            db.query(BUILD, **inputs)
+        with bertql.connect(tmp_path / "store", cluster=address) as db:
+            assert db.query("SELECT 1 AS n")["n"] == [1]
+            with pytest.raises(BertqlError, match=f"cannot reach a Dask scheduler at {address}"):
+                db.query(BUILD, **inputs)
     assert not db.path.exists()
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
+from building import default_prefix
 from openpyxl.utils.escape import unescape
 from plain_forward import assert_close, plain_tiny
 
@@ -28,7 +29,7 @@ HARD = {
 def test_hard_text_keeps_words_and_vectors_aligned(c, tiny_model, family):
     c.db.query("USE MODEL $m", m=tiny_model(family))
     c.ingest(HARD, EXACT)
-    plain = plain_tiny(tiny_model(family))
+    plain = plain_tiny(tiny_model(family), default_prefix(family))
     no_piece = {"\x1b", "\x01"} if family.startswith("bert") else set()
     assert c.column("SELECT list(form ORDER BY position) FROM c.tokens GROUP BY context_id ORDER BY context_id") == [
         [form for form in forms.split(" ") if form not in no_piece] for forms in HARD.values()
@@ -127,12 +128,12 @@ def test_every_word_of_an_endless_line_gets_its_vector(c, tiny_model, family, co
     c.ingest(["the cake and " * 160], f"CONTEXT {context} LAYER 0..1 PRECISION float32")
     assert c.column("SELECT context_id FROM c.contexts") == [0, 1, 2]
     assert c.column("SELECT form FROM c.tokens ORDER BY id") == ["the", "cake", "and"] * 160
-    assert_close(c.vectors("c.tokens"), c.plain_tokens(plain_tiny(tiny_model(family)))[:, :2])
+    assert_close(c.vectors("c.tokens"), c.plain_tokens(plain_tiny(tiny_model(family), default_prefix(family)))[:, :2])
 
 
 @pytest.mark.parametrize("family", TOKENIZERS)
 def test_a_paragraph_of_5000_words_is_one_context(c, tiny_model, family):
-    text, plain = "the cake and " * 1700, plain_tiny(tiny_model(family))
+    text, plain = "the cake and " * 1700, plain_tiny(tiny_model(family), default_prefix(family))
     c.db.query("USE MODEL $m", m=tiny_model(family))
     c.ingest([text], "LAYER 1 PRECISION float32")
     spans = c.rows("SELECT char_start, char_end FROM c.tokens ORDER BY id")[::-101]

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from building import default_prefix
 from plain_forward import assert_close, plain_tiny
 from tiny_models import FAMILIES, save_tiny_model
 
@@ -25,7 +26,7 @@ def test_token_and_static_vectors_equal_a_plain_pass(c, lines, tiny_model, famil
     c.db.query("USE MODEL $m", m=tiny_model(family))
     c.ingest(lines, EXACT)
 
-    plain = plain_tiny(tiny_model(family))
+    plain = plain_tiny(tiny_model(family), default_prefix(family))
     tokens = [(number, match) for number, line in enumerate(lines) for match in re.finditer(r"\w+|\S", line)]
     vectors = np.array([plain.vector(lines[number], *match.span()) for number, match in tokens])
     assert c.rows("SELECT context_id, form FROM c.tokens ORDER BY id") == [(n, match[0]) for n, match in tokens]
@@ -55,7 +56,7 @@ def test_pool_and_layer_subset(c, lines, tiny_model, pool):
 def test_truncate_keeps_the_words_that_lie_wholly_in_the_first_pieces(c, lines, tiny_model, family):
     c.db.query("USE MODEL $m", m=tiny_model(family))
     c.ingest(lines[:12], f"{EXACT} TRUNCATE 6")
-    plain = plain_tiny(tiny_model(family))
+    plain = plain_tiny(tiny_model(family), default_prefix(family))
     assert c.column("SELECT form FROM c.tokens ORDER BY id") == [
         match[0]
         for line in lines[:12]
@@ -69,7 +70,7 @@ def test_truncate_keeps_the_words_that_lie_wholly_in_the_first_pieces(c, lines, 
 def test_split_pieces_stores_the_models_own_pieces(c, lines, tiny_model, family):
     c.db.query("USE MODEL $m", m=tiny_model(family))
     c.ingest(lines[:4], f"{EXACT} SPLIT pieces")
-    plain = plain_tiny(tiny_model(family))
+    plain = plain_tiny(tiny_model(family), default_prefix(family))
     assert c.column("SELECT word FROM c.tokens") == [p for line in lines[:4] for p in plain.tokenizer.tokenize(line)]
     assert_close(c.vectors("c.tokens"), np.concatenate([plain.states(line).swapaxes(0, 1) for line in lines[:4]]))
 
