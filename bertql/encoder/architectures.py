@@ -1,15 +1,29 @@
 """What differs between architectures: which part reads text, how deep it is, and how long an input it takes."""
 
 import inspect
+from dataclasses import dataclass
 from typing import Any
 
 import transformers
 
 from bertql.common.errors import BertqlError
+from bertql.common.models import ModelName
 
 ANOTHER_MODEL = "Use a text model, such as google-bert/bert-base-cased."
+A_LANGUAGE_MODEL = (
+    "USE MODEL a masked or causal language model, such as google-bert/bert-base-cased or openai-community/gpt2."
+)
 _UNSTATED_POSITIONS = 512
 _BIDIRECTIONAL_GENERATORS = ("xlnet", "bert-generation")  # transformers lists them among the causal models
+
+
+@dataclass(frozen=True)
+class HeadShape:
+    """A language-model head was trained on `last_layer`, whose vectors have this `width`."""
+
+    is_causal: bool
+    last_layer: int
+    width: int
 
 
 def text_shape(config: Any) -> tuple[int, int]:
@@ -29,6 +43,18 @@ def is_causal(config: Any) -> bool:
     if type(text) in transformers.MODEL_FOR_MASKED_LM_MAPPING or text.model_type in _BIDIRECTIONAL_GENERATORS:
         return getattr(text, "is_decoder", False)
     return any(type(part) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING for part in (config, text))
+
+
+def head_shape(config: Any, name: ModelName) -> HeadShape:
+    """Only its weights can tell whether a checkpoint of a fitting architecture has the head."""
+    text, causal = config.get_text_config(), is_causal(config)
+    classes = transformers.MODEL_FOR_CAUSAL_LM_MAPPING if causal else transformers.MODEL_FOR_MASKED_LM_MAPPING
+    if name.random:
+        message = f"{name.short} is untrained, so it has no trained language-model head"
+        raise BertqlError(message, "USE MODEL it without RANDOM.")
+    if config.is_encoder_decoder or type(config) not in classes:
+        raise BertqlError(f"a {config.model_type} model has no masked or causal language-model head", A_LANGUAGE_MODEL)
+    return HeadShape(causal, text.num_hidden_layers, getattr(text, "word_embed_proj_dim", text.hidden_size))
 
 
 def text_network(model: Any) -> Any:

@@ -1,6 +1,6 @@
 """Piece ranges and whole texts in, one pooled vector for each of them and each layer out."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, nullcontext
 from copy import copy
 from dataclasses import dataclass
@@ -126,8 +126,9 @@ class Encoder:
         windows = plan_windows(pieces.bounds, first, stop, _NONE if contexts is None else contexts, self.window)
         context_pooling = ContextPooling(windows, self.splitter, context_pool, self.device)
         request = _Request(pieces, windows, layers, pool, context_pooling, half)
-        with isolated_torch(), closing(self._read_parts(request)) as parts:
-            for part, token_vectors, segment_vectors in parts:
+        sizes = windows.lengths + self.splitter.added_pieces
+        with isolated_torch(), closing(self._read_parts(sizes, partial(self._read_part, request))) as parts:
+            for part, (token_vectors, segment_vectors) in parts:
                 joined = context_pooling.join(windows.segments.within(part), segment_vectors)
                 yield Encoded(windows.tokens.within(part), token_vectors, *joined)
 
@@ -154,6 +155,36 @@ class Encoder:
         parts = self.encode(pieces, _NONE, _NONE, layers, "mean", contexts=np.arange(len(texts)), context_pool=pool)
         return np.hstack([part.context_vectors.cpu().numpy() for part in parts])
 
+    def read_positions(
+        self,
+        inputs: Sequence[np.ndarray],
+        bounds: np.ndarray,
+        positions: np.ndarray,
+        layers: Sequence[int],
+        sink: Callable[[slice, dict[int, torch.Tensor]], None],
+        advance: Callable[[slice], None],
+    ) -> None:
+        """Read input i at positions[bounds[i]:bounds[i + 1]]. The inputs ascend in length, and each fits a window.
+
+        Several threads call `sink` with a slice of the positions and each layer's vectors there. The caller's own
+        thread calls `advance` with the slices that are done.
+        """
+        self._require_known(max(int(self._input(ids).max()) for ids in inputs))
+        sizes = np.array([len(ids) for ids in inputs]) + self.splitter.added_pieces
+        places = positions + len(self.splitter.leading) + len(self.splitter.prefix_ids)
+
+        @torch.inference_mode()
+        def read(part: slice) -> None:
+            for batch in self._forward.batches(sizes[part], self.batch_pieces):
+                first, stop = part.start + batch.start, part.start + batch.stop
+                own, offsets = slice(bounds[first], bounds[stop]), self._forward.offsets(sizes[first:stop])
+                rows = np.repeat(offsets, np.diff(bounds[first : stop + 1])) + places[own]
+                sink(own, self._forward.states_at([self._input(ids) for ids in inputs[first:stop]], rows, layers))
+
+        with isolated_torch(), closing(self._read_parts(sizes, read)) as parts:
+            for part, _ in parts:
+                advance(slice(bounds[part.start], bounds[part.stop]))
+
     @property
     def _workers(self) -> int:
         return worker_count(self.device) if self._forward.is_thread_safe else 1
@@ -162,16 +193,16 @@ class Encoder:
     def _part_pieces(self) -> int:
         return self.batch_pieces * self._forward.batches_sorted_together
 
-    def _read_parts(self, request: _Request) -> Generator[tuple[slice, torch.Tensor, torch.Tensor]]:
-        """Runs of windows with their tokens' and segments' vectors. When memory runs out, the runs get shorter."""
-        sizes, done = request.windows.lengths + self.splitter.added_pieces, 0
+    def _read_parts[Read](self, sizes: np.ndarray, read: Callable[[slice], Read]) -> Generator[tuple[slice, Read]]:
+        """Runs of inputs of these sizes, and what `read` makes of each. When memory runs out, they get shorter."""
+        done = 0
         while done < len(sizes):
             cuts = cut_by_total(sizes[done:], self._part_pieces, self._workers)
             parts = [slice(done + cut.start, done + cut.stop) for cut in cuts]
             try:
-                with closing(map_in_order(partial(self._read_part, request), parts, self._workers)) as results:
+                with closing(map_in_order(read, parts, self._workers)) as results:
                     for part in parts:
-                        yield part, *next(results)
+                        yield part, next(results)
                         done = part.stop
             except Exception as error:
                 if not is_out_of_memory(error):

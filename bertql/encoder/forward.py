@@ -18,7 +18,9 @@ from bertql.encoder.transfers import to_device
 from bertql.encoder.windows import concatenated_ranges, cut_by_total
 from bertql.kernels.products import PreparedLinear, uses_onednn
 
-_ROW_STEP = 16  # oneDNN compiles and keeps about 2 MB of code for every number of rows that it meets
+ROW_STEP = 16  # oneDNN compiles and keeps about 2 MB of code for every number of rows that it meets
+# The module of a block from which on rows no longer meet. GPT-2 adds its residual outside any such module.
+_AFTER_ATTENTION = {"distilbert": "sa_layer_norm", "gpt2": None}
 
 # Called with a layer's number and its hidden states, one row per position.
 type LayerSink = Callable[[int, torch.Tensor], None]
@@ -46,6 +48,14 @@ class SingleForward:
 
     def run(self, sequences: Sequence[np.ndarray], layers: Sequence[int], sink: LayerSink) -> None:
         self._run(self.network, layers, sink, input_ids=np.stack(sequences))
+
+    def states_at(
+        self, sequences: Sequence[np.ndarray], rows: np.ndarray, layers: Sequence[int]
+    ) -> dict[int, torch.Tensor]:
+        """These rows of each layer's hidden states."""
+        states, index = {}, self._tensor(rows)
+        self.run(sequences, layers, lambda layer, hidden: states.update({layer: hidden[index]}))
+        return states
 
     def _run(self, network: Any, layers: Sequence[int], sink: LayerSink, **inputs: np.ndarray) -> None:
         def flattening(layer: int, hidden: torch.Tensor) -> None:
@@ -127,7 +137,7 @@ class PackedForward(SingleForward):
         return np.cumsum(lengths) - lengths
 
     def run(self, sequences: Sequence[np.ndarray], layers: Sequence[int], sink: LayerSink) -> None:
-        if uses_onednn(self._device) and (missing := -sum(map(len, sequences)) % _ROW_STEP):
+        if uses_onednn(self._device) and (missing := -sum(map(len, sequences)) % ROW_STEP):
             sequences = [*sequences, np.full(missing, self.padding_id)]
         lengths = np.array([len(sequence) for sequence in sequences])
         positions = concatenated_ranges(np.zeros_like(lengths), lengths) + first_position(self.network)
@@ -139,6 +149,26 @@ class PackedForward(SingleForward):
             position_ids=self._tensor(positions)[None],
             layout=self.layout(lengths, self._device),
         )
+
+    def states_at(
+        self, sequences: Sequence[np.ndarray], rows: np.ndarray, layers: Sequence[int]
+    ) -> dict[int, torch.Tensor]:
+        """After the last block's attention, only these rows are computed."""
+        last, name = max(layers), _AFTER_ATTENTION.get(self.network.config.model_type, "attention.output")
+        if not (last and name):
+            return super().states_at(sequences, rows, layers)
+        states: dict[int, torch.Tensor] = {}
+        index, caller = self._tensor(np.pad(rows, (0, -len(rows) % ROW_STEP))), get_ident()
+
+        def narrow(_module: torch.nn.Module, arguments: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...] | None:
+            return tuple(argument[:, index] for argument in arguments) if get_ident() == caller else None
+
+        def keep(layer: int, hidden: torch.Tensor) -> None:
+            states[layer] = (hidden if layer == last else hidden[index])[: len(rows)]
+
+        with _blocks_of(self.network)[last - 1].get_submodule(name).register_forward_pre_hook(narrow):
+            self.run(sequences, layers, keep)
+        return states
 
 
 def structure(network: Any) -> list[type]:
@@ -158,6 +188,10 @@ def prepare_linear_layers(module: torch.nn.Module) -> None:
             prepare_linear_layers(child)
 
 
+def _blocks_of(network: Any) -> torch.nn.ModuleList:
+    return next(module for module in network.modules() if isinstance(module, torch.nn.ModuleList))
+
+
 def _read_hidden_states(network: Any, layers: Sequence[int], sink: LayerSink, **inputs: Any) -> None:
     hidden_states = network(**inputs, output_hidden_states=True, return_dict=True).hidden_states
     for layer in layers:
@@ -166,7 +200,6 @@ def _read_hidden_states(network: Any, layers: Sequence[int], sink: LayerSink, **
 
 def _read_block_inputs(network: Any, layers: Sequence[int], sink: LayerSink, **inputs: Any) -> None:
     """Take each layer as it enters the next block, and run no block past the last layer wanted."""
-    blocks = next(module for module in network.modules() if isinstance(module, torch.nn.ModuleList))
     calls = count()  # ALBERT has one block, which it calls again and again
     caller = get_ident()
 
@@ -179,7 +212,7 @@ def _read_block_inputs(network: Any, layers: Sequence[int], sink: LayerSink, **i
             raise _LastLayerReached
 
     with ExitStack() as hooks, suppress(_LastLayerReached):
-        for block in blocks:
+        for block in _blocks_of(network):
             hooks.enter_context(block.register_forward_pre_hook(before_block))
         last = network(**inputs, return_dict=True).last_hidden_state
         sink(next(calls), last)

@@ -16,7 +16,7 @@ from huggingface_hub import hf_hub_download, resolve_revision
 from bertql.common.errors import BertqlError
 from bertql.common.failures import first_line, machine_limit
 from bertql.common.models import ModelInfo, ModelName, folder_revision
-from bertql.encoder.architectures import is_causal, text_network, text_shape
+from bertql.encoder.architectures import HeadShape, head_shape, is_causal, text_network, text_shape
 from bertql.encoder.pieces import PieceSplitter
 from bertql.encoder.quiet import quiet_libraries
 from bertql.encoder.snapshots import snapshot_of
@@ -122,8 +122,16 @@ def load_network(info: ModelInfo) -> Any:
     return network.eval()
 
 
-def load_language_model(info: ModelInfo) -> Any | None:
-    """The whole model with its masked or causal language-model head, or None if it has no trained one."""
+@cache
+def describe_head(info: ModelInfo) -> HeadShape:
+    return head_shape(_load_config(info.name, info.revision), info.name)
+
+
+def load_language_model(info: ModelInfo, blocks: int | None = None) -> Any | None:
+    """The model with its masked or causal language-model head, or None if it has no trained one.
+
+    With `blocks`, only so many of its first blocks are loaded.
+    """
     config = _load_config(info.name, info.revision)
     causal = is_causal(config)
     classes = transformers.MODEL_FOR_CAUSAL_LM_MAPPING if causal else transformers.MODEL_FOR_MASKED_LM_MAPPING
@@ -131,7 +139,12 @@ def load_language_model(info: ModelInfo) -> Any | None:
         return None
     with _loading(info.name), isolated_torch():
         loader = transformers.AutoModelForCausalLM if causal else transformers.AutoModelForMaskedLM
-        model, missing = _load_weights(info, classes, loader)
+        if blocks:
+            text = config.get_text_config()
+            text.num_hidden_layers = blocks
+            if getattr(text, "layer_types", None):
+                text.layer_types = text.layer_types[:blocks]
+        model, missing = _load_weights(info, classes, loader, config)
     return None if missing else model.eval()  # a checkpoint without a head loads all the same, with a random one
 
 
@@ -153,15 +166,15 @@ def _load_config(name: ModelName, revision: str) -> Any:
         return transformers.AutoConfig.from_pretrained(**_address(name, revision))
 
 
-def _load_weights(info: ModelInfo, classes: Any, loader: Any) -> tuple[Any, list[str]]:
+def _load_weights(info: ModelInfo, classes: Any, loader: Any, config: Any = None) -> tuple[Any, list[str]]:
     """A model, and the names of the weights that had to be made up. An Auto class cannot load from memory."""
+    config = config or _load_config(info.name, info.revision)
     if info.name.is_in_memory:
-        config = _load_config(info.name, info.revision)
         loader, weights = classes[type(config)], dict(snapshot_of(info.name).weights)
-        source = {"pretrained_model_name_or_path": None, "config": config, "state_dict": weights}
+        source = {"pretrained_model_name_or_path": None, "state_dict": weights}
     else:
         source = _address(info.name, info.revision)
-    model, report = loader.from_pretrained(**source, dtype=torch.float32, output_loading_info=True)
+    model, report = loader.from_pretrained(**source, config=config, dtype=torch.float32, output_loading_info=True)
     return model, list(report["missing_keys"])
 
 

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any, Self
 
 import numpy as np
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, decoders
 
 from bertql.common.errors import BertqlError
 
@@ -39,6 +39,12 @@ class Pieces:
         stop = np.searchsorted(np.maximum.accumulate(piece_base + self.starts), span_base + end, side="left")
         return first, np.maximum(first, stop)
 
+    def starting_in(self, text: np.ndarray, start: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same for the pieces that start in each span, so that spans which do not overlap share none."""
+        starts = np.maximum.accumulate(self.text_of * _TEXT_STRIDE + self.starts)
+        span_base = text.astype(np.int64) * _TEXT_STRIDE
+        return np.searchsorted(starts, span_base + start), np.searchsorted(starts, span_base + end)
+
 
 class PieceSplitter:
     """A model's tokenizer, set up so that whatever a user wrote is plain text.
@@ -54,6 +60,7 @@ class PieceSplitter:
         self._added_tokens = self._backend.get_added_tokens_decoder()
         self._mask_id: int | None = tokenizer.mask_token_id
         self.size: int = len(tokenizer) - len(tokenizer.all_special_ids)  # the pieces that text can give
+        self.spelled_pieces: int = len(tokenizer)
         self.unknown_id: int | None = tokenizer.unk_token_id
         self.padding_id: int = tokenizer.pad_token_id or 0
         self.longest_input: int = tokenizer.model_max_length
@@ -92,6 +99,10 @@ class PieceSplitter:
             )
         return size
 
+    @property
+    def has_mask(self) -> bool:
+        return self._mask_id is not None
+
     def require_mask(self) -> int:
         if self._mask_id is None:
             hint = "Use a masked language model such as BERT, or write [[MASK]] for the text itself."
@@ -124,6 +135,21 @@ class PieceSplitter:
 
     def spellings(self, ids: np.ndarray) -> list[str]:
         return [self._backend.id_to_token(piece) or "" for piece in ids.tolist()]
+
+    def decoded(self, piece: int) -> str:
+        """The text that it adds after other text, with the space before it if it starts a word."""
+        continuing = getattr(self._backend.model, "continuing_subword_prefix", None)
+        decoder = self._backend.decoder or (decoders.WordPiece(continuing) if continuing else decoders.Metaspace())
+        before, spelling = self._backend.encode("a", add_special_tokens=False).tokens, self._backend.id_to_token(piece)
+        if (added := self._added_tokens.get(piece)) and added.special:
+            return " " + spelling
+        return decoder.decode([*before, spelling or ""]).removeprefix(decoder.decode(before))
+
+    def word_starts(self, text: str) -> np.ndarray:
+        """The offsets at which the tokenizer begins a word, within which it then finds pieces."""
+        encoding = self._backend.encode(text, add_special_tokens=False)
+        starts = np.array([start for start, _ in encoding.offsets], np.int64)
+        return starts[np.diff(encoding.word_ids, prepend=-1) != 0]
 
     def _split_around(self, text: str, marks: Sequence[tuple[int, int, int]]) -> tuple[list[int], Spans]:
         """Ids and offsets, with each start:end read as the special token of that id.

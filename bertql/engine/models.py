@@ -13,7 +13,9 @@ from bertql.language.syntax import Value
 from bertql.store.catalog import Catalog
 
 if TYPE_CHECKING:
+    from bertql.encoder.architectures import HeadShape
     from bertql.encoder.encoder import Encoder
+    from bertql.encoder.heads import Head
     from bertql.encoder.pieces import PieceSplitter
     from bertql.encoder.snapshots import Snapshot
 
@@ -28,6 +30,7 @@ class ModelPool:
         self._reporter = reporter
         self._splitters: dict[ModelInfo, PieceSplitter] = {}
         self._encoders: dict[ModelInfo, Encoder] = {}
+        self._heads: dict[ModelInfo, Head] = {}
         self._snapshots: dict[str, Snapshot] = {}  # of the models in memory, by location
 
     def current(self, catalog: Catalog) -> ModelName:
@@ -42,6 +45,7 @@ class ModelPool:
         for location in self._snapshots.keys() - {named.location for named in (model, *self.aliases.values())}:
             del self._snapshots[location]
             self._encoders = {info: one for info, one in self._encoders.items() if info.name.location != location}
+            self._heads = {info: one for info, one in self._heads.items() if info.name.location != location}
 
     def use_in_memory(self, model: Any, tokenizer: Any, name: str, catalog: Catalog) -> None:
         if not isinstance(name, str) or not re.fullmatch(r"[^\W\d]\w*", name):
@@ -97,12 +101,32 @@ class ModelPool:
                 self._encoders[info] = Encoder(load_network(info), self.splitter(info), device)
         return self._encoders[info]
 
+    def head_shape(self, info: ModelInfo) -> HeadShape:
+        self.require_at_hand(info.name)
+        from bertql.encoder.loading import describe_head
+
+        return describe_head(info)
+
+    def head(self, info: ModelInfo) -> Head:
+        if info not in self._heads:
+            self.require_at_hand(info.name)
+            require_unchanged(info)
+            if len(self._heads) >= LOADED_MODELS:
+                del self._heads[next(iter(self._heads))]
+            with self._reporter.task(f"loading the head of {info.name.short}"):
+                from bertql.encoder.devices import choose_device
+                from bertql.encoder.heads import load_head
+
+                self._heads[info] = load_head(info, choose_device(self._device))
+        return self._heads[info]
+
     def require_at_hand(self, name: ModelName) -> None:
         if name.is_in_memory and name.location not in self._snapshots:
             raise name.no_longer_in_memory()
 
     def unload(self) -> None:
         self._encoders.clear()
+        self._heads.clear()
         self._snapshots.clear()
 
     def _require_storable_aliases(self, model: ModelName, catalog: Catalog) -> None:
