@@ -5,23 +5,28 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, product
+from typing import Any
 
 import pyarrow as pa
 
 from bertql.common.errors import BertqlError
+from bertql.common.models import ModelName
 from bertql.common.progress import Advance
 from bertql.common.text import counted
 from bertql.engine.analysis import Analysis, Items, Task, stacked
 from bertql.engine.kinds import WORDS
+from bertql.engine.layers import Layer
 from bertql.engine.metrics import metric_named
 from bertql.engine.scope import Scope
-from bertql.engine.sets import leaves_of
+from bertql.engine.sets import BLOCK_ROWS, Leaf, leaves_of
 from bertql.engine.shifts import Shift
 from bertql.engine.space import Space
 from bertql.engine.steps import Line, Output, Step
 from bertql.engine.stored import StoredSet
+from bertql.engine.uncertainty import Uncertainty
+from bertql.engine.versus import Baseline, with_baseline
 from bertql.language.statements import Query, ShiftNode
-from bertql.language.syntax import Clause, Flag, Layers, Names, Ranges, distinct_values, value_of
+from bertql.language.syntax import Clause, Flag, Layers, Names, Ranges, Value, distinct_values, value_of
 from bertql.render.schema import ResultSchema
 
 MAX_CELLS = 5000
@@ -50,9 +55,23 @@ class SweepQuery(Query):
     @abstractmethod
     def bind(self, scope: Scope) -> Analysis: ...
 
+    @property
+    def baseline(self) -> Baseline | None:
+        return Baseline(self.versus.value) if self.versus else None
+
+    @property
+    def rows_clause(self) -> Flag | None:
+        """The clause that asks for a score's rows in place of its summary."""
+        return self.detail
+
+    def models(self, scope: Scope) -> dict[ModelName, bool]:
+        """Each with whether it is the baseline."""
+        named = scope.models.named
+        listed = [named(name) for name in value_of(self.model, ())] or [scope.model]
+        return with_baseline("model", listed, self.baseline, lambda own: named(Value(own.value, span=own.span)))
+
     def subquery_scopes(self, scope: Scope) -> Sequence[Scope]:
-        models = dict.fromkeys(scope.models.named(name) for name in value_of(self.model, ()))
-        return [scope.under(model) for model in models] or [scope]
+        return [scope.under(model) for model in self.models(scope)]
 
     def prepare(self, scope: Scope) -> Step:
         return Sweep(self, scope)
@@ -63,19 +82,25 @@ class Cell:
     analysis: Analysis
     task: Task
     coordinates: Mapping[str, int | str]  # its value on each axis
+    seed: int
+    is_baseline: bool
 
 
 class Sweep(Step):
     """Everything is bound, under every model, before any work is done."""
 
     def __init__(self, query: SweepQuery, scope: Scope) -> None:
-        self.query, self.scope = query, scope
+        self.baseline = baseline = query.baseline
+        self.query, self.scope = baseline.listed_in(query) if baseline else query, scope
+        self.uncertainty = _uncertainty(query)
         self.cells: deque[Cell] = deque()
         self.notes: list[str] = []
-        seeds = _seeds(query.seed)
-        for model_scope in query.subquery_scopes(scope):
-            for seed in seeds:
-                self._add_cells(replace(model_scope, seed=seed))
+        models, seeds = query.models(scope), with_baseline("seed", _seeds(query.seed), baseline, lambda own: own.value)
+        self._shows_seed = len(seeds) > 1 or not all(numbers.is_single for numbers in value_of(query.seed, ()))
+        for model, seed in product(models, seeds):
+            self._add_cells(replace(scope.under(model), seed=seed), models[model] or seeds[seed])
+        if baseline and all(cell.is_baseline for cell in self.cells):
+            raise baseline.alone()
         if any(isinstance(cell.coordinates.get("layer"), str) for cell in self.cells):  # one column has one type
             as_text = (
                 replace(cell, coordinates={**cell.coordinates, "layer": str(cell.coordinates["layer"])})
@@ -94,8 +119,10 @@ class Sweep(Step):
             yield from (leaf.describe() for leaf in leaves_of(analysis.sets))
             for description in dict.fromkeys(cell.task.description for cell in cells):
                 yield Line("search" if "metric" in analysis.axes else "compute", description)
-            if analysis.score and not self.query.detail:
+            if analysis.score and not self.query.rows_clause:
                 yield Line("sql", " ".join(analysis.score.summary.split()))
+        if self.uncertainty and (score := self.cells[0].analysis.score):
+            yield from self.uncertainty.describe(score)
 
     def run(self) -> Output:
         analysis, axes = self.cells[0].analysis, tuple(self.cells[0].coordinates)
@@ -103,17 +130,22 @@ class Sweep(Step):
             bound.load()
         rows: list[pa.Table] = []
         summaries: list[pa.Table] = []
+        if self.uncertainty:
+            self.uncertainty.expect([cell.coordinates for cell in self.cells])
         work = sum(cell.task.work for cell in self.cells)
         with self.scope.session.reporter.task(self.query.keyword, work, worth_showing=work > 1) as advance:
             while self.cells:  # a cell that is done frees what it held
                 cell = self.cells.popleft()
                 items = self._computed(cell, advance)
-                if score := cell.analysis.score:
-                    summaries.append(_with_axes(self.scope.session.sql.table(score.summary, items=items.table), cell))
-                if self.query.detail or not score:
+                if cell.analysis.score:
+                    summaries.append(_with_axes(self._summary(cell, items), cell))
+                if self.query.rows_clause or not cell.analysis.score:
                     rows.append(_with_axes(items.table, cell))
         of_rows = (stacked(rows), replace(analysis.schema, axes=axes)) if rows else None
         of_summaries = (stacked(summaries), replace(analysis.score.schema, axes=axes)) if analysis.score else None
+        if self.uncertainty and of_summaries:
+            of_summaries = self.uncertainty.added_to(*of_summaries)
+            self.notes += self.uncertainty.notes(of_summaries[1])
         shown, charted = (
             of_rows or of_summaries,
             (of_rows if analysis.charts_detail else None) or of_summaries or of_rows,
@@ -122,21 +154,22 @@ class Sweep(Step):
         notes = tuple(dict.fromkeys(self.notes))
         return Output(_without_hidden(*shown), notes, lambda: analysis.chart(_with_hidden(*charted)))
 
-    def _add_cells(self, scope: Scope) -> None:
-        query, analysis = self.query, self.query.bind(scope)
-        model = analysis.model_label(query.model, scope)
-        written = {node.label: node for node in value_of(query.shift, ())}.values()
-        shifts = [node.bind(analysis.sets, scope) for node in written] or [Shift()]
-        metrics = [metric_named(name) for name in distinct_values(query.metric)] or [metric_named()]
+    def _add_cells(self, scope: Scope, is_baseline: bool) -> None:
+        query, baseline, analysis = self.query, self.baseline, self.query.bind(scope)
+        self._check_uncertainty(analysis)
+        names_models = baseline.clause if baseline and baseline.column == "model" else None
+        model = analysis.model_label(query.model or names_models, scope)
+        shifts = _shifts(query, analysis, scope)
+        names = with_baseline("metric", distinct_values(query.metric) or ["cosine"], baseline, lambda own: own.value)
+        metrics = [metric_named(name) for name in names]
         inputs = leaves_of([*analysis.sets, *(other for shift in shifts for other in shift.inputs)])
-        layers = analysis.layers(query.layer, inputs, all(shift.bridges_widths for shift in shifts), scope)
+        layers = self._layers(analysis, inputs, all(shift.bridges_widths for shift in shifts), scope)
         for leaf in inputs:
-            leaf.expect(layers)
+            leaf.expect(list(layers))
         if (len(self.cells) + len(layers) * len(shifts) * len(metrics)) * analysis.combinations > MAX_CELLS:
             raise _too_many()
         spaces = [Space(*combination) for combination in product(layers, shifts, metrics)]
-        sweeps_seeds = query.seed and not (len(query.seed.value) == 1 and query.seed.value[0].is_single)
-        axes = (*analysis.axes, "seed") if sweeps_seeds else analysis.axes
+        axes = (*analysis.axes, "seed") if self._shows_seed else analysis.axes
         for space, task in zip(spaces, analysis.tasks(spaces), strict=True):
             values = {
                 "model": model,
@@ -145,8 +178,41 @@ class Sweep(Step):
                 "metric": space.metric.name,
                 "seed": scope.seed,
             }
-            self.cells.append(Cell(analysis, task, {axis: values[axis] for axis in axes}))
-        self.notes += [*_notes_on_sets(analysis, shifts), *analysis.notes]
+            is_own = is_baseline or layers[space.layer] or shifts[space.shift] or names[space.metric.name]
+            self.cells.append(Cell(analysis, task, {axis: values[axis] for axis in axes}, scope.seed, is_own))
+        self.notes += [*_notes_on_sets(analysis, list(shifts)), *analysis.notes]
+
+    def _layers(self, analysis: Analysis, inputs: Sequence[Leaf], any_width: bool, scope: Scope) -> dict[Layer, bool]:
+        def one_layer(clause: Clause[Any]) -> Layer:
+            layer, *others = analysis.layers(replace(clause, value=(clause.value,)), inputs, any_width, scope)
+            if others:
+                raise BertqlError(
+                    "the baseline is one layer", "Write VERSUS LAYER 8, or LAYER mean(5..8).", clause.span
+                )
+            return layer
+
+        listed = analysis.layers(self.query.layer, inputs, any_width, scope)
+        return with_baseline("layer", listed, self.baseline, one_layer)
+
+    def _check_uncertainty(self, analysis: Analysis) -> None:
+        if self.uncertainty is None:
+            return
+        if analysis.score is None:
+            message = f"this form of {self.query.keyword} gives rows and no score, so nothing has an interval"
+            hint = "Put it inside BOOTSTRAP (…) USING (avg(column)) for an interval of its rows."
+            raise BertqlError(message, hint, self.uncertainty.span)
+        if self.baseline:
+            self.baseline.require_in(analysis, self.query)
+        self.uncertainty.check(analysis.score)
+
+    def _summary(self, cell: Cell, items: Items) -> pa.Table:
+        score = cell.analysis.score
+        assert score
+        summary = self.scope.session.sql.table(score.summary, items=items.table)
+        if self.uncertainty:
+            assert items.samples
+            self.uncertainty.add(summary, items.samples(), score, cell.coordinates, cell.seed, cell.is_baseline)
+        return summary
 
     def _computed(self, cell: Cell, advance: Advance) -> Items:
         done = 0
@@ -163,6 +229,18 @@ class Sweep(Step):
         return items
 
 
+def _uncertainty(query: SweepQuery) -> Uncertainty | None:
+    if (clause := query.confidence or query.versus) is None:
+        if query.unit:
+            raise BertqlError("UNIT says what an interval resamples", "Add CONFIDENCE or VERSUS.", query.unit.span)
+        return None
+    if rows := query.rows_clause:
+        message = f"{clause.name.upper()} is about the score, and {rows.name.upper()} gives the rows behind it"
+        hint = "Leave one out. For an interval over such rows, write BOOTSTRAP (query) USING (avg(column)) BY layer."
+        raise BertqlError(message, hint, clause.span)
+    return Uncertainty(query.confidence, query.baseline, query.unit, clause.span)
+
+
 def _seeds(clause: Clause[Ranges] | None) -> list[int]:
     seeds: dict[int, None] = {}
     for numbers in value_of(clause, ()):
@@ -172,6 +250,18 @@ def _seeds(clause: Clause[Ranges] | None) -> list[int]:
             raise _too_many()
         seeds |= dict.fromkeys(range(numbers.first, numbers.last + 1))
     return list(seeds) or [0]
+
+
+def _shifts(query: SweepQuery, analysis: Analysis, scope: Scope) -> dict[Shift, bool]:
+    """Each with whether it is the baseline."""
+    nodes = {node.label: node for node in value_of(query.shift, ())}
+    labels = with_baseline(
+        "shift", list(nodes) or ["none"], query.baseline, lambda own: nodes.setdefault(own.value.label, own.value).label
+    )
+    return {
+        nodes[label].bind(analysis.sets, scope) if label in nodes else Shift(): is_own
+        for label, is_own in labels.items()
+    }
 
 
 def _too_many() -> BertqlError:
@@ -192,8 +282,11 @@ def _notes_on_sets(analysis: Analysis, shifts: Sequence[Shift]) -> Iterator[str]
 
 
 def _with_axes(table: pa.Table, cell: Cell) -> pa.Table:
+    """The rows of a long table share one short array."""
     for index, (axis, value) in enumerate(cell.coordinates.items()):
-        table = table.add_column(index, axis, pa.repeat(value, len(table)))
+        block = pa.repeat(value, min(len(table), BLOCK_ROWS))
+        chunks = [block[: len(table) - start] for start in range(0, len(table), BLOCK_ROWS)]
+        table = table.add_column(index, axis, pa.chunked_array(chunks, block.type))
     return table
 
 

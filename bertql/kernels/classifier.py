@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,17 +26,28 @@ class Classifier:
 
 
 @torch.no_grad()
-def accuracy_and_loss(classifier: Classifier, batches: Iterable[tuple[Tensor, Tensor]]) -> tuple[float, float]:
-    """The share of right answers, and the mean cross-entropy in nats, under the softmax over all classes."""
-    rows, right, loss = 0, [], []
+def hits_and_loss(classifier: Classifier, batches: Iterable[tuple[Tensor, Tensor]]) -> tuple[np.ndarray, float]:
+    """Whether each answer is right, and the mean cross-entropy in nats, under the softmax over all classes."""
+    hits, loss = [], []
     for vectors, labels in batches:
         logits = classifier.logits(vectors)
         own, best = logits.gather(1, labels[:, None]), logits.amax(dim=1, keepdim=True)
         candidates = (own >= best)[:, 0]  # argmax is slow, and only these rows can be right
-        right.append((logits[candidates].argmax(dim=1) == labels[candidates]).sum())
+        hits.append(candidates.masked_scatter(candidates, logits[candidates].argmax(dim=1) == labels[candidates]))
         loss.append((_exp_below(logits, best).sum(dim=1, keepdim=True).log() + best - own).sum())
-        rows += len(labels)
-    return int(torch.stack(right).sum()) / rows, float(torch.stack(loss).cpu().double().sum()) / rows
+    right = torch.cat(hits).cpu().numpy()
+    return right, float(torch.stack(loss).cpu().double().sum()) / len(right)
+
+
+@torch.no_grad()
+def best_classes(classifier: Classifier, batches: Iterable[Tensor]) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's likeliest class, and its probability."""
+    classes, probabilities = [], []
+    for vectors in batches:
+        logits = classifier.logits(vectors)
+        classes.append(logits.argmax(dim=1))
+        probabilities.append(1 / _exp_below(logits, logits.amax(dim=1, keepdim=True)).sum(dim=1))
+    return torch.cat(classes).cpu().numpy(), torch.cat(probabilities).cpu().numpy()
 
 
 def softmax_errors(logits: Tensor, own: Tensor) -> Tensor:

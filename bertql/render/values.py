@@ -9,6 +9,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from bertql.common.errors import BertqlError, Span, suggest
+from bertql.common.text import listed
+
 BATCH_ROWS = 1024
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
@@ -29,6 +32,14 @@ def factorize(column: pa.ChunkedArray) -> tuple[list[int], list[Any]]:
         for value in _python_values(chunk)
     ]
     return rows, list(codes)
+
+
+def column_named(table: pa.Table, name: str, span: Span | None = None) -> str:
+    """The table's own spelling of a name, which a user may write in any letter case."""
+    columns = table.column_names
+    if spelled := name if name in columns else next((own for own in columns if own.lower() == name.lower()), None):
+        return spelled
+    raise BertqlError(f"the table has no column {name}", suggest(name, columns, f"It has {listed(columns)}."), span)
 
 
 def is_numeric(type_: pa.DataType) -> bool:

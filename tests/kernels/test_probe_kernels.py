@@ -6,7 +6,7 @@ import torch
 from pytest import approx
 
 from bertql.kernels import features as streaming
-from bertql.kernels.classifier import Classifier, accuracy_and_loss
+from bertql.kernels.classifier import Classifier, best_classes, hits_and_loss
 from bertql.kernels.experiments import experiment
 from bertql.kernels.fast_solver import FastSolver
 from bertql.kernels.features import Features
@@ -54,14 +54,20 @@ def test_scores_are_those_of_the_full_softmax(device):
     rng = np.random.default_rng(1)
     vectors, labels = rng.normal(size=(700, 8)), rng.integers(0, 5, 700)
     classifier = Classifier(*(torch.as_tensor(30 * rng.normal(size=s)).float().to(device) for s in ((5, 8), 5)))
-    found = accuracy_and_loss(classifier, features_of(vectors, device).batches(labels, 256))
-    assert found == approx(plain_scores(classifier, vectors, labels), rel=1e-5)
+    batches = list(features_of(vectors, device).batches(labels, 256))
+    hits, loss = hits_and_loss(classifier, batches)
+    assert (hits.mean(), loss) == approx(plain_scores(classifier, vectors, labels), rel=1e-5)
+    logits = vectors @ classifier.weights.cpu().numpy().T + classifier.bias.cpu().numpy()
+    classes, probabilities = best_classes(classifier, (own for own, _ in batches))
+    assert np.array_equal(classes, logits.argmax(axis=1)) and np.array_equal(hits, classes == labels)
+    assert probabilities == approx(np.exp(logits.max(axis=1) - np.logaddexp.reduce(logits, 1)), abs=1e-4)
 
 
 def test_a_tie_is_right_for_one_class_only(device):
     classifier = Classifier(torch.zeros(4, 2, device=device), torch.zeros(4, device=device))
     batches = features_of(np.ones((8, 2)), device).batches(np.arange(8) % 4, 3)
-    assert accuracy_and_loss(classifier, batches) == approx((0.25, np.log(4)))
+    hits, loss = hits_and_loss(classifier, batches)
+    assert (hits.mean(), loss) == approx((0.25, np.log(4)))
 
 
 def test_streaming_gives_each_labelled_row_once_in_bounded_shuffled_blocks(device, monkeypatch):

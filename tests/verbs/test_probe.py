@@ -19,6 +19,7 @@ from bertql.engine import sweep
 from bertql.kernels.features import Features
 from bertql.verbs.probe import training as probe_training
 from bertql.verbs.probe.data import ProbeData
+from bertql.verbs.probe.predictions import OTHERS, confusion_matrix
 
 SCORES = ["n_train", "n_test", "train_accuracy", "train_loss", "accuracy", "loss", "majority", "unseen"]
 LETTERS = list("abcdefghijkl")
@@ -242,7 +243,7 @@ def test_saved_scores_go_with_their_collection(db, demo_files, store_copy):
     before = db.query("PROBE en OFFSET 0 LAYER 0")[0]
     db.query("INGEST en FROM $en CONTEXT LINES LIMIT 50 LAYER 0 REPLACE", **demo_files)
     assert db.query("PROBE en OFFSET 0 LAYER 0")[0]["n_train"] < before["n_train"]
-    assert len(list(store_copy.glob("probes/*/*.json"))) == 1
+    assert len(list(store_copy.glob("probes/*/*.arrows"))) == 1
 
 
 @pytest.mark.parametrize(
@@ -269,6 +270,7 @@ def test_saved_scores_go_with_their_collection(db, demo_files, store_copy):
         ("ISOLATE p FROM (en SAMPLE 2) LAYER 0; PROBE p OFFSET 1", "p has none"),
         ("PROBE en OFFSET 1 TEST no HOLDOUT 0.5", "both say what to test on"),
         ("PROBE en OFFSET 1 EPOCHS 0", "at least 1"),
+        ("PROBE en OFFSET 1 DETAIL PREDICTIONS", "a row for each epoch"),
         ("PROBE en OFFSET 1 SOLVER softmax", "these labels are not pieces"),
         ("INGEST p FROM $en SPLIT pieces LIMIT 9 LAYER 0; PROBE p OFFSET 1 SOLVER fast, identity", "no output matrix"),
         ("INGEST p FROM $en SPLIT pieces LIMIT 9 LAYER 0; PROBE p OFFSET 1 TEST en", "different SPLIT"),
@@ -316,3 +318,60 @@ def test_a_sweep_frees_each_layers_vectors_without_the_garbage_collector(db):
         assert not [held for held in gc.get_objects() if type(held) is Features]
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("task", ["OFFSET -1..1", "FOR (nullif(length(word), 3))"])
+def test_predictions_are_the_rows_behind_the_accuracy(db, task):
+    query = f"PROBE en {task} LAYER 0, 1"
+    result, summary = db.query(f"{query} PREDICTIONS"), db.query(query)
+    assert result.columns[4:9] == ["word", "label", "predicted", "probability", "context"]
+    for score in summary:
+        rows = [row for row in result if (row["layer"], row["token_offset"]) == (score["layer"], score["token_offset"])]
+        assert len(rows) == score["n_test"]
+        assert np.mean([row["label"] == row["predicted"] for row in rows]) == approx(score["accuracy"])
+    words = {(row["context_id"], row["position"]): row["word"] for row in stored(db, "en.tokens").rows}
+    for row in result:
+        assert row["context"][row["char_start"] : row["char_end"]].lower() == row["word"]
+        neighbour = words[row["context_id"], row["position"] + row["token_offset"]]
+        assert row["label"] == (len(neighbour) if "FOR" in task else neighbour) and 0 < row["probability"] <= 1
+    assert list(db.query(f"{query} PREDICTIONS")) == list(result)
+
+
+def test_the_confusion_matrix_counts_every_prediction(db):
+    rows = db.query("PROBE en FOR (word[1]) LAYER 0, 1 PREDICTIONS").arrow()
+    cells = [cell for cell in confusion_matrix(rows).table.to_pylist() if cell["layer"] == 1]
+    pairs = Counter((row["label"], row["predicted"]) for row in rows.to_pylist() if row["layer"] == 1)
+    first = [cell for cell in cells if cell["label"] == cells[0]["label"]]
+    assert sum(column(cells, "n")) == pairs.total() and len(set(column(cells, "label"))) == 21
+    assert sum(column(first, "share")) == approx(1)
+    assert all(cell["n"] == pairs[cell["label"], cell["predicted"]] for cell in first if cell["predicted"] != OTHERS)
+
+
+def test_predictions_of_a_solver_over_pieces_are_pieces(empty_db):
+    ingest_texts(empty_db, [f"{a} {b}" for a in LETTERS for b in LETTERS] * 5, options="SPLIT pieces")
+    query = "PROBE made OFFSET 0 SOLVER xavier EPOCHS 150 LAYER 0"
+    result = empty_db.query(f"{query} PREDICTIONS")
+    right = np.mean([row["label"] == row["predicted"] for row in result])
+    assert right == approx(empty_db.query(query)[0]["accuracy"]) and right > 0.5
+
+
+def test_contexts_are_probed_for_a_label_that_whole_documents_share(empty_db):
+    rng = np.random.default_rng(0)
+    texts = ["\n".join(" ".join(rng.choice(LETTERS[doc % 2 :: 2], 6)) for _ in range(20)) for doc in range(16)]
+    ingest_texts(empty_db, texts)
+    query = "PROBE made.contexts FOR (doc % 2 = 0) LAYER 0"
+    [row] = empty_db.query(f"{query} CONFIDENCE")
+    assert (row["n_train"], row["n_test"]) == (240, 80) and row["accuracy"] > 0.9 and "control" not in row
+    assert 0.8 < row["low"] < row["accuracy"] <= row["high"]
+    result = empty_db.query(f'{query} PREDICTIONS PLOT "matrix.svg"')
+    assert result.columns[4:] == ["context", "context_id", "label", "predicted", "probability"]
+
+
+def test_a_saved_probe_gives_intervals_and_a_damaged_one_is_trained_again(db, monkeypatch):
+    query = "PROBE en OFFSET 1 LAYER 0 CONFIDENCE"
+    first = db.query(query)[0]
+    [saved] = db.path.glob("probes/*/*")
+    saved.write_bytes(saved.read_bytes()[:-50])
+    assert db.query(query)[0] == first
+    monkeypatch.setattr(probe_training, "LayerTrainer", None)
+    assert db.query(query)[0] == first

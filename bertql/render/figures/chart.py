@@ -8,11 +8,11 @@ from typing import Literal
 
 import pyarrow as pa
 
-from bertql.common.errors import BertqlError, Span, suggest
+from bertql.common.errors import BertqlError, Span
 from bertql.common.text import listed
 from bertql.render.schema import ResultSchema
 from bertql.render.targets import FIGURE_SUFFIXES, check_writable
-from bertql.render.values import is_numeric, rows_of
+from bertql.render.values import column_named, is_numeric, rows_of
 
 Kind = Literal["line", "violin", "scatter", "heatmap", "bar"]
 
@@ -61,9 +61,9 @@ class Chart:
 
 def chart_of(table: pa.Table, ys: Sequence[str], x: str, series: Sequence[str], kind: Kind | None) -> Chart:
     """The chart for `PLOT table y [, y] BY x [, series] [AS kind]`."""
-    x = _resolve(table, x)
-    ys = tuple(_resolve(table, name) for name in ys)
-    series = tuple(_resolve(table, name) for name in series)
+    x = column_named(table, x)
+    ys = tuple(column_named(table, name) for name in ys)
+    series = tuple(column_named(table, name) for name in series)
     draft = Chart(table, kind or "line", x, ys, series)
     check(draft)
     kind = kind or _natural_kind(draft)
@@ -104,16 +104,6 @@ def check_image_path(path: str, span: Span | None = None) -> None:
         hint = f"End its name with {listed(FIGURE_SUFFIXES, 'or')}."
         raise BertqlError(f'"{path}" is not a kind of figure', hint, span)
     check_writable(path, "figure.png", span)
-
-
-def _resolve(table: pa.Table, name: str) -> str:
-    columns = table.column_names
-    if name in columns:
-        return name
-    for column in columns:
-        if column.lower() == name.lower():
-            return column
-    raise BertqlError(f"the table has no column {name}", suggest(name, columns, f"It has {listed(columns)}."))
 
 
 def _natural_kind(chart: Chart) -> Kind:

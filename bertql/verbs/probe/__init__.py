@@ -1,6 +1,7 @@
 """PROBE: a linear classifier from a token's vector to a neighbouring token, or to a label."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -9,20 +10,24 @@ import pyarrow as pa
 
 from bertql.common.errors import BertqlError, pointing_at
 from bertql.common.progress import Advance
-from bertql.engine.analysis import Analysis, Items, Task
+from bertql.engine.analysis import Analysis, Items, Task, stacked
 from bertql.engine.kinds import TOKENS
+from bertql.engine.layers import Layer
 from bertql.engine.models import require_unchanged
 from bertql.engine.scope import Scope
-from bertql.engine.scores import Score
+from bertql.engine.scores import Sample, Score, Stratum
+from bertql.engine.sets import Leaf
 from bertql.engine.space import Space
 from bertql.engine.sweep import SweepQuery
+from bertql.kernels.statistics import mean_of
 from bertql.language.statements import Help
-from bertql.language.syntax import Clause, Flag, Names, Operand, Ranges, SqlText, at_least_one, distinct_values
+from bertql.language.syntax import Clause, Flag, Layers, Names, Operand, Ranges, SqlText, at_least_one, distinct_values
 from bertql.render.figures.chart import Chart
 from bertql.render.figures.grouping import MAX_LINE_STYLES
 from bertql.render.schema import ResultSchema
-from bertql.store.finished import FinishedProbes
-from bertql.verbs.probe.data import ProbeData
+from bertql.store.finished import FinishedProbes, ProbeResult
+from bertql.verbs.probe.data import ProbeData, Wanted
+from bertql.verbs.probe.predictions import PREDICTIONS, confusion_matrix, prediction_rows
 
 if TYPE_CHECKING:
     from bertql.verbs.probe.training import LayerTrainer, PieceClasses
@@ -35,6 +40,9 @@ _EPOCH_WORK = 3  # an experiment's epoch, where a whole fast probe counts 1
 _MEASURES = ("accuracy", "loss", "train_accuracy", "train_loss", "control")
 _LAST_EPOCH = """
     SELECT * EXCLUDE (epoch, _place) FROM items QUALIFY epoch = max(epoch) OVER (PARTITION BY _place) ORDER BY _place"""
+_SUMMARY = ResultSchema(
+    keys=("token_offset", "solver"), measures=_MEASURES, higher_is_better=("accuracy",), headline="accuracy", unit="doc"
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,14 @@ class Probe(SweepQuery):
         "PROBE en OFFSET -1..1 LAYER 0, 6 PLOT;",
     )
 
+    @property
+    def rows_clause(self) -> Flag | None:
+        return self.predictions or self.detail
+
     def bind(self, scope: Scope) -> Analysis:
+        if self.predictions and self.detail:
+            message = "DETAIL gives a row for each epoch, and PREDICTIONS one for each test item"
+            raise BertqlError(message, "Keep one.", self.predictions.span)
         return Probing(self, scope)
 
 
@@ -64,23 +79,18 @@ class Probing(Analysis):
     axes = ("model", "layer")
     charts_detail = True
     schema = ResultSchema(keys=("token_offset", "solver", "epoch"), measures=_MEASURES)
-    score = Score(
-        _LAST_EPOCH,
-        ResultSchema(
-            keys=("token_offset", "solver"),
-            measures=_MEASURES,
-            higher_is_better=("accuracy",),
-            headline="accuracy",
-            unit="doc",
-        ),
-    )
 
     def __init__(self, query: Probe, scope: Scope) -> None:
-        self.query, self.scope, self.detail = query, scope, bool(query.detail)
+        self.query, self.scope = query, scope
+        self.wanted: Wanted = "predictions" if query.predictions else "epochs" if query.detail else "summary"
         self.data = ProbeData(query, scope)
+        if query.predictions:
+            self.schema = PREDICTIONS
+        else:
+            self.score = Score(_LAST_EPOCH, _SUMMARY, [Stratum.of(self.data.test)])
         self.sets = [self.data.train, self.data.test]
         self.notes = self.data.notes
-        self.has_control = bool(query.for_label) and self.data.train.kind is TOKENS
+        self.has_control = bool(query.for_label) and self.data.train.kind is TOKENS and not query.predictions
         self.solvers = distinct_values(query.solver) or ["fast"]
         self.epochs = {name: at_least_one(query.epochs, EPOCHS[name]) for name in self.solvers}
         if query.epochs and query.epochs.value > MAX_EPOCHS:
@@ -103,33 +113,58 @@ class Probing(Analysis):
         self._solvers_to_train.update(left)
         sizes = f"on {len(self.data.train):,} {self.data.train.kind.name}, and to test on {len(self.data.test):,}"
         work = f"{len(left):,} of {len(self.probes):,} probes to train {sizes}" if left else "its scores are saved"
-        return Task(f"layer {space.layer.label}: {work}", partial(self._scores, space), sum(map(self._work, left)))
+        return Task(f"layer {space.layer.label}: {work}", partial(self._items, space), sum(map(self._work, left)))
+
+    def layers(
+        self, clause: Clause[Layers] | None, inputs: Sequence[Leaf], any_width: bool, scope: Scope
+    ) -> list[Layer]:
+        """PREDICTIONS has no summary, but it too runs on every layer."""
+        every = Clause[Layers]("layer", "all", span=self.query.span)
+        return super().layers(clause or every, inputs, any_width, scope)
 
     def load(self) -> None:
         if self._solvers_to_train - {"fast"}:
             _ = self._piece_classes
 
-    def _scores(self, space: Space, advance: Advance) -> Items:
-        trainer, rows = None, []
-        for place, (offset, solver) in enumerate(self.probes):
-            if not (scores := self._saved(space, offset, solver)):
+    def _items(self, space: Space, advance: Advance) -> Items:
+        trainer, results = None, []
+        for offset, solver in self.probes:
+            if not (result := self._saved(space, offset, solver)):
                 trainer = trainer or self._trainer(space)
-                scores = self._train(trainer, offset, solver, advance)
-                self._finished.put(self._key(space, offset, solver, self.detail), scores)
-            rows += [{"token_offset": offset, "solver": solver, **score, "_place": place} for score in scores]
-        return Items(pa.Table.from_pylist(rows))
+                result = self._train(trainer, offset, solver, advance)
+                self._finished.put(self._key(space, offset, solver, self.wanted), result)
+            results.append(result)
+        tables = [self._rows(place, result) for place, result in enumerate(results)]
+        return Items(stacked(tables), lambda: [self._sample(place, result) for place, result in enumerate(results)])
+
+    def _rows(self, place: int, result: ProbeResult) -> pa.Table:
+        offset, solver = self.probes[place]
+        if self.wanted == "predictions":
+            labels = self.data.labels(offset)
+            asked = self.data.values.take(labels.asked[labels.tested])
+            rows = prediction_rows(self.data.test.subset(labels.tested), asked, result.tested)
+        else:
+            rows = pa.Table.from_pylist([score | {"_place": place} for score in result.scores])
+        rows = rows.add_column(0, "solver", pa.repeat(solver, len(rows)))
+        return rows.add_column(0, "token_offset", pa.repeat(offset, len(rows)))
+
+    def _sample(self, place: int, result: ProbeResult) -> Sample:
+        tested = self.data.labels(self.probes[place][0]).tested
+        return Sample([Stratum.of(self.data.test, tested)], mean_of(result.tested["hit"].to_numpy()))
 
     def chart(self, table: pa.Table) -> Chart:
-        if self.detail and len(self.probes) > MAX_LINE_STYLES:  # colours must then tell the offsets apart
+        if self.wanted == "predictions":
+            return confusion_matrix(table)
+        if self.wanted == "epochs" and len(self.probes) > MAX_LINE_STYLES:  # colours must then tell the offsets apart
             return Chart(table, "line", "epoch", ("loss",), ("token_offset", "solver"))
-        if self.detail:
+        if self.wanted == "epochs":
             return Chart(table, "line", "epoch", ("loss", "train_loss"), ("solver", "token_offset"), y_label="loss")
         if len(self.data.offsets) > 1:
             return Chart(table, "line", "token_offset", ("accuracy",), ("layer", "solver"))
         ys = ("accuracy", "control", "majority") if self.has_control else ("accuracy", "majority")
         return Chart(table, "line", "layer", ys, ("solver",), y_label="accuracy")
 
-    def _train(self, trainer: LayerTrainer, offset: int, solver: str, advance: Advance) -> list[dict[str, Any]]:
+    def _train(self, trainer: LayerTrainer, offset: int, solver: str, advance: Advance) -> ProbeResult:
         labels, epochs = self.data.labels(offset), self.epochs[solver]
 
         def on_epoch() -> None:
@@ -137,24 +172,26 @@ class Probing(Analysis):
 
         sizes = {"n_train": labels.n_train, "n_test": labels.n_test}
         baselines = {"majority": labels.majority, "unseen": 1 - labels.seen}
-        scores = [sizes | row | baselines for row in trainer.scores(labels, solver, epochs, self.detail, on_epoch)]
+        result = trainer.scores(labels, solver, epochs, self.wanted, on_epoch)
+        scores = [sizes | row | baselines for row in result.scores]
         if self.has_control:
-            controls = trainer.scores(self.data.control_labels(), solver, epochs, self.detail, on_epoch)
+            controls = trainer.scores(self.data.control_labels(), solver, epochs, self.wanted, on_epoch).scores
             # The default solver may stop the two tasks at different epochs. The last row has the end of both.
             aligned = [*(controls + controls[-1:] * len(scores))[: len(scores) - 1], controls[-1]]
             scores = [row | {"control": control["accuracy"]} for row, control in zip(scores, aligned, strict=True)]
         advance(self._work(solver) if solver == "fast" else 0)
-        return scores
+        return replace(result, scores=scores)
 
     def _work(self, solver: str) -> int:
         return (1 if solver == "fast" else _EPOCH_WORK * self.epochs[solver]) * (1 + self.has_control)
 
-    def _saved(self, space: Space, offset: int, solver: str) -> list[dict[str, Any]] | None:
+    def _saved(self, space: Space, offset: int, solver: str) -> ProbeResult | None:
         """Scores for every epoch serve a summary too."""
-        keys = (self._key(space, offset, solver, every_epoch) for every_epoch in {True, self.detail})
+        kinds: list[Wanted] = ["summary", "epochs"] if self.wanted == "summary" else [self.wanted]
+        keys = (self._key(space, offset, solver, wanted) for wanted in kinds)
         return next(filter(None, map(self._finished.get, keys)), None)
 
-    def _key(self, space: Space, offset: int, solver: str, every_epoch: bool) -> tuple[Any, ...]:
+    def _key(self, space: Space, offset: int, solver: str, wanted: Wanted) -> tuple[Any, ...]:
         data = self.data
         task = (
             data.train.identity,
@@ -164,7 +201,7 @@ class Probing(Analysis):
             offset,
             space.layer.members,
         )
-        return METHOD_VERSION, *task, solver, self.epochs[solver], data.seed, every_epoch
+        return METHOD_VERSION, *task, solver, self.epochs[solver], data.seed, wanted
 
     def _trainer(self, space: Space) -> LayerTrainer:
         from bertql.encoder.devices import choose_device

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ from bertql.engine.operands import bind_stored, bind_tokens
 from bertql.engine.scope import Scope
 from bertql.engine.sets import BLOCK_ROWS
 from bertql.engine.stored import StoredSet
-from bertql.kernels.sampling import scramble, word_keys
+from bertql.kernels.sampling import lowest, scramble, word_keys
 from bertql.language.syntax import Clause, Operand
 
 if TYPE_CHECKING:
@@ -32,6 +32,9 @@ MOST_REPEATED = 0.5  # of a TEST set's contexts
 _DESCRIBING_TOKENS = 8
 _MORE = "Loosen the filter, or INGEST more text with a larger KEEP."
 
+# What a probe gives beside its last scores and hits. Either extra costs time, so it is computed only when asked for.
+type Wanted = Literal["summary", "epochs", "predictions"]
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -40,7 +43,7 @@ class Labels:
     train: np.ndarray
     test: np.ndarray
     values: np.ndarray  # each class's place in ProbeData.values
-    n_test: int  # with the unseen labels
+    asked: np.ndarray  # each test token's place in ProbeData.values, seen in training or not
 
     @classmethod
     def of(cls, train: np.ndarray, test: np.ndarray) -> Labels:
@@ -48,7 +51,16 @@ class Labels:
         values = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         classes = np.full(len(counts) + 1, NONE, np.int32)  # the last entry is NONE's own
         classes[values] = np.arange(len(values))
-        return cls(classes[train], classes[test], values, int((test != NONE).sum()))
+        return cls(classes[train], classes[test], values, test)
+
+    @property
+    def tested(self) -> np.ndarray:
+        """The positions of the test tokens that have a label."""
+        return np.flatnonzero(self.asked != NONE)
+
+    @property
+    def n_test(self) -> int:
+        return len(self.tested)
 
     @property
     def n_train(self) -> int:
@@ -126,7 +138,15 @@ class ProbeData:
         """Which training tokens the default solver stops on. They are held out the way the test tokens are."""
         share = min(VALIDATION_SHARE, VALIDATION_TOKENS / len(self.train))
         held = held_documents(self.train, share, self.seed, "validation")
-        return held & (np.cumsum(held) <= 1.25 * share * len(held))  # one long document must not take the data
+        held &= np.cumsum(held) <= 1.25 * share * len(held)  # one long document must not take the data
+        contexts = self.train.rows["context_id"].to_numpy()
+        texts = np.unique(self.train.contexts.first_with_equal_text(contexts[held]))
+        labels = self._codes[0][held] if not self._adjacent else texts
+        if min(len(texts), len(np.unique(labels))) > 1:
+            return held
+        # One text, or a document of one label, would teach the solver to give one answer.
+        chosen = lowest(self.train.shuffle_keys(self.seed, "validation"), max(round(share * len(held)), 1))
+        return np.isin(np.arange(len(held)), chosen)
 
     @cached_property
     def descriptions(self) -> np.ndarray | None:
@@ -193,10 +213,10 @@ class ProbeData:
         return values, [pc.index_in(column, values).fill_null(NONE).to_numpy() for column in columns]
 
     def _require_learnable(self, offset: int) -> None:
-        labels = self.labels(offset)
+        labels, kind = self.labels(offset), self.train.kind.name
         what = f"a neighbour at offset {offset}" if self._adjacent else f"a value in {self.name}"
         if labels.n_train < FEWEST_TRAINING_TOKENS or not labels.n_test:
-            message = f"too little data: {labels.n_train} training and {labels.n_test} test tokens have {what}"
+            message = f"too little data: {labels.n_train} training and {labels.n_test} test {kind} have {what}"
             hint = f"A probe needs {FEWEST_TRAINING_TOKENS} to train on, and some to test on. {_MORE}"
             raise BertqlError(message, hint, self._span)
         if len(labels.values) == 1:
@@ -207,7 +227,7 @@ class ProbeData:
             raise BertqlError(message, "Probe word pieces, or a SAMPLE of the tokens.", self._span)
         if not labels.seen:
             hint = "Choose a column whose values recur from one document to the next."
-            raise BertqlError(f"no test token's {self.name} occurs in the training part", hint, self._span)
+            raise BertqlError(f"no test {kind[:-1]}'s {self.name} occurs in the training part", hint, self._span)
 
 
 def _readable(members: StoredSet) -> StoredSet:

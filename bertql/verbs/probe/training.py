@@ -10,13 +10,14 @@ import torch
 
 from bertql.engine.space import Space
 from bertql.engine.stored import StoredSet
-from bertql.kernels.classifier import Classifier, accuracy_and_loss
+from bertql.kernels.classifier import Classifier, best_classes, hits_and_loss
 from bertql.kernels.experiments import experiment
 from bertql.kernels.fast_solver import FastSolver
 from bertql.kernels.features import NO_LABEL, Features
 from bertql.kernels.sampling import lowest
 from bertql.kernels.settings import isolated_torch
-from bertql.verbs.probe.data import Labels, ProbeData
+from bertql.store.finished import ProbeResult
+from bertql.verbs.probe.data import Labels, ProbeData, Wanted
 
 SCORED_TRAINING_TOKENS = 5000
 
@@ -26,17 +27,22 @@ class PieceClasses:
     """The model's pieces as classes. `ids` has one for each of ProbeData.values, or NO_LABEL for another model's."""
 
     ids: np.ndarray
-    size: int
+    names: pa.Array  # by id
     output: torch.Tensor | None
 
     @classmethod
     def of(cls, values: pa.Array, pieces: dict[str, int], output: torch.Tensor | None) -> PieceClasses:
         ids = np.array([pieces.get(value, NO_LABEL) for value in values.to_pylist()])
-        return cls(ids, max(pieces.values()) + 1, output)
+        by_id = {number: piece for piece, number in pieces.items()}
+        return cls(ids, pa.array(map(by_id.get, range(max(by_id) + 1)), values.type), output)
 
     def classes(self, solver: str) -> int:
         """An output matrix may have spare rows, which must not reach a solver that does without it."""
-        return self.size if self.output is None or solver == "xavier" else len(self.output)
+        return len(self.names) if self.output is None or solver == "xavier" else len(self.output)
+
+    def named(self, classes: np.ndarray) -> pa.Array:
+        """NULL for a spare row."""
+        return self.names.take(pa.array(classes, mask=classes >= len(self.names)))
 
     def renumbered(self, labels: Labels) -> Labels:
         ids = np.pad(self.ids[labels.values], (0, 1), constant_values=NO_LABEL)
@@ -52,10 +58,9 @@ class LayerTrainer:
 
     @isolated_torch()
     def scores(
-        self, labels: Labels, solver: str, epochs: int, every_epoch: bool, on_epoch: Callable[[], None]
-    ) -> list[dict[str, float]]:
-        """After the last epoch, or after each."""
-        seen, classes, vocabulary = labels.seen, len(labels.values), self.vocabulary
+        self, labels: Labels, solver: str, epochs: int, wanted: Wanted, on_epoch: Callable[[], None]
+    ) -> ProbeResult:
+        classes, vocabulary = len(labels.values), None if solver == "fast" else self.vocabulary
         trained: Iterator[tuple[int, Classifier]]
         if solver == "fast":
             described = self.data.descriptions
@@ -72,19 +77,32 @@ class LayerTrainer:
         sample = labelled[lowest(self._shuffle[labelled], SCORED_TRAINING_TOKENS)]
         scored = self.train.subset(sample)
 
+        is_seen = labels.test[labels.tested] != NO_LABEL
+        hits = np.zeros(len(is_seen), bool)  # of the epoch that was scored last
+
         def score(epoch: int, classifier: Classifier) -> dict[str, float]:
-            rows = classifier.batch_rows
-            train_accuracy, train_loss = accuracy_and_loss(classifier, scored.batches(labels.train[sample], rows))
-            tested = self.test.batches(labels.test, rows)
-            accuracy, loss = accuracy_and_loss(classifier, tested) if seen else (0, np.nan)  # a control may see none
-            training = {"epoch": epoch, "train_accuracy": train_accuracy, "train_loss": train_loss}
-            return training | {"accuracy": accuracy * seen, "loss": loss}
+            rows, loss = classifier.batch_rows, np.nan
+            train_hits, train_loss = hits_and_loss(classifier, scored.batches(labels.train[sample], rows))
+            if is_seen.any():  # a control may see none
+                hits[is_seen], loss = hits_and_loss(classifier, self.test.batches(labels.test, rows))
+            training = {"epoch": epoch, "train_accuracy": float(train_hits.mean()), "train_loss": train_loss}
+            return training | {"accuracy": float(hits.mean()), "loss": loss}
 
         rows = []
         for latest in trained:
-            rows += [score(*latest)] if every_epoch else []
+            rows += [score(*latest)] if wanted == "epochs" else []
             on_epoch()
-        return rows or [score(*latest)]
+        rows = rows or [score(*latest)]
+        predictions = self._predictions(latest[1], labels, vocabulary) if wanted == "predictions" else {}
+        return ProbeResult(rows, pa.table({"hit": hits} | predictions))
+
+    def _predictions(
+        self, classifier: Classifier, labels: Labels, vocabulary: PieceClasses | None
+    ) -> dict[str, pa.Array]:
+        batches = self.test.batches(labels.asked, classifier.batch_rows)
+        classes, probabilities = best_classes(classifier, (vectors for vectors, _ in batches))
+        predicted = vocabulary.named(classes) if vocabulary else self.data.values.take(labels.values[classes])
+        return {"predicted": predicted, "probability": pa.array(probabilities, pa.float64())}
 
     @cached_property
     def _fast(self) -> FastSolver:
