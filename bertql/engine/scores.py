@@ -39,6 +39,7 @@ class Stratum:
     positions: np.ndarray
     key: tuple[str, ...]
     partner: Stratum | None = None
+    unit: str | None = None  # the table's column to resample by, if its rows are not independent
 
     @classmethod
     def of(cls, members: VectorSet, positions: np.ndarray | None = None, partner: Stratum | None = None) -> Self:

@@ -47,7 +47,7 @@ class ChosenUnits:
                 numbers[place] = side_numbers + count
             count += max(int(side.max(initial=-1)) for side in own) + 1
             nouns[_NOUNS.get(column, f"{column} value")] = None
-            has_few_documents |= column != columns[0]
+            has_few_documents |= columns[0] == "doc" != column
         ordered = iter(numbers)
         units = Units.of([[next(ordered) for _ in stratum.sides] for stratum in strata])
         return cls(units, tuple(nouns) or ("row",), has_few_documents)
@@ -111,6 +111,8 @@ def _candidates(side: Stratum, unit: Clause[str] | None) -> Sequence[str | None]
     population = side.population
     if unit:
         return [unit.value]
+    if side.unit:
+        return [side.unit, None]
     if isinstance(population, StoredSet):
         return ["word"] if population.kind is WORDS else _PLACES
     names = population.column_names if isinstance(population, pa.Table) else []

@@ -348,8 +348,8 @@ def test_the_confusion_matrix_counts_every_prediction(db):
 
 
 def test_predictions_of_a_solver_over_pieces_are_pieces(empty_db):
-    ingest_texts(empty_db, [f"{a} {b}" for a in LETTERS for b in LETTERS] * 5, options="SPLIT pieces")
-    query = "PROBE made OFFSET 0 SOLVER xavier EPOCHS 150 LAYER 0"
+    ingest_texts(empty_db, [f"{a} {b}" for a in LETTERS for b in LETTERS] * 20, options="SPLIT pieces")
+    query = "PROBE made OFFSET 0 SOLVER xavier EPOCHS 15 LAYER 0"
     result = empty_db.query(f"{query} PREDICTIONS")
     right = np.mean([row["label"] == row["predicted"] for row in result])
     assert right == approx(empty_db.query(query)[0]["accuracy"]) and right > 0.5
