@@ -161,7 +161,7 @@ class ParallelLines:
     def shortfall(self) -> str | None:
         """What keeps these from being all the lines of the text, whole."""
         if len(self) < len(self._with_text):
-            return f"only {len(self):,} of {counted(len(self._with_text), 'line')} have tokens in both sets"
+            return f"the sets share only {len(self):,} of {counted(len(self._with_text), 'line')}"
         for side in self.sides:
             if clause := side.cutting_clause:
                 return f"{side.name} has only the {counted(len(side.with_text), 'line')} that its {clause} chose"
@@ -183,8 +183,8 @@ class ParallelLines:
 
     def notes(self) -> Iterator[str]:
         if shortfall := self.shortfall():
-            is_filtered = any(side.is_filtered for side in self.sides)
-            yield f"this is not the whole text: {shortfall}" + ("" if is_filtered else f". {self.remedy()}")
+            is_unasked = not all(side.keeps_all for side in self.sides)  # KEEP has a default
+            yield f"this is not the whole text: {shortfall}" + f". {self.remedy()}" * is_unasked
         one_sided = len(self.source.with_text) + len(self.target.with_text) - 2 * len(self._with_text)
         if one_sided and not any(side.cutting_clause for side in self.sides):
             yield f"left out {counted(one_sided, 'line')} with text on one side only"

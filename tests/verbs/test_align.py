@@ -124,14 +124,14 @@ def test_a_filter_chooses_lines_and_candidates_and_is_noted(db):
     source, target = tokens(db)
     chosen = source.where(lambda row: row["context_id"] % 3 == 0 and row["position"] != 1)
     assert links_in(result) == list(expected_links(chosen, target, "itermax").items())
-    assert "this is not the whole text: only 8 of 26 lines have tokens in both sets" in result.notes
+    assert "this is not the whole text: the sets share only 8 of 26 lines" in result.notes
     assert f"the filter leaves out 8 of the {len(chosen) + 8} tokens of a in these lines" in result.notes
 
 
 @pytest.mark.parametrize(
     ("name", "cause", "remedy"),
     [
-        ("sampled", "of 26 lines have tokens in both sets", "Build sampled again with KEEP ALL"),
+        ("sampled", "of 26 lines", "Build sampled again with KEEP ALL"),
         ("limited", "has only the 10 lines that its LIMIT chose", "Build limited again without LIMIT"),
         ("truncated", "lines of truncated short", "Build truncated again without TRUNCATE"),
     ],
@@ -139,7 +139,8 @@ def test_a_filter_chooses_lines_and_candidates_and_is_noted(db):
 def test_part_of_a_text_never_passes_for_the_whole(db, name, cause, remedy):
     result = db.query(f"ALIGN {name} TO b")
     assert links_in(result) == list(expected_links(stored(db, f"{name}.tokens"), tokens(db)[1]).items())
-    assert any("not the whole text" in note and cause in note and remedy in note for note in result.notes)
+    assert any("not the whole text" in note and cause in note for note in result.notes)
+    assert any("KEEP ALL" in note for note in result.notes) == (name == "sampled")
     with pytest.raises(BertqlError, match=f"needs every line, and .*{cause}") as caught:
         db.query(f'ALIGN {name} TO b INTO "links.align"')
     assert remedy in caught.value.hint
@@ -154,7 +155,8 @@ def test_a_file_of_links_has_every_line_and_reads_back_as_gold(db):
     assert not any("SPLIT spaces" in note for note in result.notes)
     scored = db.query('ALIGN a TO b USING itermax GOLD "links.ALIGN"')
     assert [row["layer"] for row in scored if (row["f1"], row["aer"]) == (1, 0)] == [2]
-    assert "GOLD" not in "".join(scored.notes)
+    assert "links.ALIGN has no link for 1 line, so all links there are wrong" in scored.notes
+    assert set(db.query('ALIGN a TO b USING itermax GOLD "links.ALIGN" LAYER 2 DETAIL')["outcome"]) == {"sure"}
     assert any("SPLIT spaces" in note for note in db.query('ALIGN words TO b INTO "links.align"').notes)
 
 
@@ -170,7 +172,9 @@ def test_scores_on_every_layer(db, method):
         assert {name: row[name] for name in expected} == approx(expected)
 
 
-def test_detail_has_the_links_and_the_missed_ones(db):
+@pytest.mark.parametrize("block_rows", [1, 70, 8192])
+def test_detail_has_the_links_and_the_missed_ones(db, monkeypatch, block_rows):
+    monkeypatch.setattr(token_lines, "BLOCK_ROWS", block_rows)
     result, (source, target) = db.query("ALIGN a TO b GOLD answers LAYER 3 DETAIL"), tokens(db)
     links = expected_links(source, target)
     outcomes = {link: "sure" if link in SURE else "possible" if link in POSSIBLE else "wrong" for link in links}
