@@ -113,11 +113,13 @@ def split_rows(file: SourceFile, layout: Layout, quoted: bool, padded: bool) -> 
         yield number, tuple(cells)
 
 
-def fitted(file: SourceFile, rows: Iterable[Row], layout: Layout) -> Iterator[Row]:
-    """Rows of the layout's width. Blank ones and repeats of the header are left out, except in a single column."""
+def fitted(file: SourceFile, rows: Iterable[Row], layout: Layout, keeps_blank: bool = False) -> Iterator[Row]:
+    """Rows of the layout's width, without repeats of the header. A single column always keeps its blank rows."""
     width, header = layout.width, layout.header
     for number, cells in rows:
         if width > 1 and not any(map(str.strip, cells)):
+            if keeps_blank:
+                yield number, ("",) * width
             continue
         if (
             len(header) > 1

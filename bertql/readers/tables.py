@@ -63,8 +63,11 @@ def _delimited_batches(file: SourceFile, text_column: str, as_written: bool) -> 
     layout, is_padded = corpus_layout(file, text_column)
     is_text = [column_key(name) == column_key(text_column) or layout.width == 1 for name in layout.names]
     kinds = [{"text"} if text else set() for text in is_text]
+    # A plain file with no header is often a parallel text. Other files refer to its lines, so blank ones count.
+    is_plain = file.suffix not in SPREADSHEET_SUFFIXES and (file.separator is not None or layout.separator == "\t")
+    every_row = _rows(file, layout, is_padded or not as_written, is_plain and not layout.header and not as_written)
     with tempfile.TemporaryFile() as spool:
-        for rows in batched(_rows(file, layout, is_padded or not as_written), BATCH_ROWS, strict=False):
+        for rows in batched(every_row, BATCH_ROWS, strict=False):
             columns = list(zip(*(cells for _, cells in rows), strict=True))
             for place, cells in enumerate(columns):
                 columns[place] = (
@@ -86,11 +89,11 @@ def _delimited_batches(file: SourceFile, text_column: str, as_written: bool) -> 
             yield pa.record_batch(arrays, [layout.names[place] for place in kept])
 
 
-def _rows(file: SourceFile, layout: Layout, padded: bool) -> Iterator[Row]:
+def _rows(file: SourceFile, layout: Layout, padded: bool, keeps_blank: bool) -> Iterator[Row]:
     """Many programs write tabs with no quoting at all. Read as quoted, such a file fails, or its rows run together."""
 
     def rows(quoted: bool) -> Iterator[Row]:
-        return fitted(file, split_rows(file, layout, quoted, padded), layout)
+        return fitted(file, split_rows(file, layout, quoted, padded), layout, keeps_blank)
 
     def row_count(quoted: bool) -> int:
         try:

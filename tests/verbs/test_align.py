@@ -160,6 +160,15 @@ def test_a_file_of_links_has_every_line_and_reads_back_as_gold(db):
     assert any("SPLIT spaces" in note for note in db.query('ALIGN words TO b INTO "links.align"').notes)
 
 
+@pytest.mark.parametrize(("separator", "clause"), [(" ||| ", 'SEPARATOR "|||"'), ("\t", "")])
+def test_one_file_of_pairs_keeps_its_blank_lines(db, separator, clause):
+    Path("pairs.txt").write_text("".join(separator.join(pair) + "\n" for pair in PAIRS[:-1]) + "\n", encoding="utf-8")
+    for name, columns in (("left_side", "text, _"), ("right_side", "_, text")):
+        db.query(f'INGEST {name} FROM "pairs.txt" COLUMNS {columns} {clause} CONTEXT LINES SPLIT spaces REPLACE')
+    db.query('ALIGN left_side TO right_side INTO "one.align"; ALIGN a TO b INTO "two.align"')
+    assert Path("one.align").read_text() == Path("two.align").read_text()
+
+
 @pytest.mark.parametrize("method", ["argmax", "itermax", "match"])
 def test_scores_on_every_layer(db, method):
     Path("gold.txt").write_text("\n".join(gold_lines(1)).rstrip())
