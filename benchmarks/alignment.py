@@ -73,7 +73,8 @@ def speed(pairs):
         contest(first_lines(pairs, CHECKED_PAIRS, Path(folder, "first.txt")), list(by_simalign.METHODS))
         seconds, peer_seconds = contest(Path(pairs).absolute(), ["argmax"])
         count = len(db.query("FROM source.contexts"))
-    print(f"{count:,} pairs from text to links: {seconds:.1f} s, {peer_seconds / seconds:.1f}x SimAlign ({peer_seconds:.1f} s)")
+    ratio = f"{peer_seconds / seconds:.1f}x SimAlign ({peer_seconds:.1f} s)"
+    print(f"{count:,} pairs from text to links: {seconds:.1f} s, {ratio}", flush=True)
 
 
 def save_narrow_model(folder):

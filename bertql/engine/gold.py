@@ -1,7 +1,5 @@
 """The GOLD clause: links that are checked against the lines and the tokens that they are to score."""
 
-import numpy as np
-
 from bertql.common.errors import BertqlError
 from bertql.common.text import counted
 from bertql.engine.scope import Scope
@@ -26,10 +24,11 @@ def gold_of(source: Source, first: int | None, lines: ParallelLines, scope: Scop
             )
     gold = read_gold(files_of(source)) if isinstance(source, File) else gold_from_table(table_of(source, scope), "GOLD")
     _require_the_same_lines(gold, lines)
-    known = [side.with_text if side.cutting_clause else gold.line for side in lines.sides]
-    gold = gold.where(np.isin(gold.line, known[0]) & np.isin(gold.line, known[1]))
+    for side in lines.sides:
+        if side.cutting_clause:  # the lines that it left out cannot be checked
+            gold = gold.among(side.with_text)
     gold = gold.counted_from_zero(first, *(side.lengths(gold.length) for side in lines.sides))
-    gold = gold.where(np.isin(gold.line, lines.ids))
+    gold = gold.among(lines.ids)
     if not len(gold.line):
         raise BertqlError(f"{gold.origin} has no link in these lines", lines.remedy() or "Check the links.")
     return gold

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from bertql.kernels.statistics import Statistic, ratio
+from bertql.kernels.statistics import OfSums, Statistic, ratio
 
 # From a source x target matrix of cosines to the rows and the columns of its links, in reading order.
 type Aligner = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -57,6 +57,4 @@ ALIGNERS: Mapping[str, Aligner] = {"argmax": argmax, "itermax": itermax, "match"
 
 def error_rate_of(sure: np.ndarray, possible: np.ndarray, wrong: np.ndarray, missed: np.ndarray) -> Statistic:
     """AER (Och and Ney), from each line's counts: of its links by what the gold calls them, and of missed sure ones."""
-    errors = (wrong + missed).astype(np.float64)
-    total = errors + 2 * sure + possible
-    return lambda weights: ratio(weights @ errors, weights @ total)
+    return OfSums((wrong + missed, 2 * sure + possible + wrong + missed), ratio)

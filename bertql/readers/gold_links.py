@@ -34,10 +34,20 @@ class GoldLinks:
     target: np.ndarray
     is_sure: np.ndarray
 
+    @property
+    def linked_lines(self) -> int:
+        return len(self.line) and 1 + int(np.count_nonzero(self.line[1:] != self.line[:-1]))
+
     def where(self, kept: np.ndarray | slice) -> Self:
+        if isinstance(kept, np.ndarray) and kept.all():
+            return self
         return replace(
             self, line=self.line[kept], source=self.source[kept], target=self.target[kept], is_sure=self.is_sure[kept]
         )
+
+    def among(self, lines: np.ndarray) -> Self:
+        is_wanted = np.isin(np.arange(self.length), lines)
+        return self.where(is_wanted[self.line])
 
     def between(self, first_line: int, last_line: int) -> Self:
         return self.where(slice(*self.line.searchsorted(np.array([first_line, last_line + 1], self.line.dtype))))
@@ -67,7 +77,7 @@ class GoldLinks:
             place = f"{self.origin}, {self.unit} {self.line[link] + 1}"
             raise BertqlError(f"{place}: the link {written} does not fit {tokens}, counted from {start}", hint)
         is_ambiguous = first is None and self.source.all() and self.target.all()
-        if is_ambiguous and len(np.unique(self.line)) >= _LINES_TO_SHOW_THE_COUNT:
+        if is_ambiguous and self.linked_lines >= _LINES_TO_SHOW_THE_COUNT:
             hint = "Say where they count from: write FROM 1 or FROM 0 after them."
             raise BertqlError(f"no link of {self.origin} has the position 0, so they may count from 1", hint)
         return replace(self, source=self.source - start, target=self.target - start)

@@ -42,6 +42,13 @@ _SUMMARY = """
            (wrong + missed) / (2 * sure + possible + wrong + missed) AS aer
     FROM (SELECT any_value(_lines) AS n, sum(_sure) AS sure, sum(_possible) AS possible, sum(_wrong) AS wrong,
                  sum(_missed) AS missed FROM items)"""
+_SUMMARY_SCHEMA = ResultSchema(
+    measures=("precision", "recall", "f1", "aer"),
+    higher_is_better=("precision", "recall", "f1"),
+    lower_is_better=("aer",),
+    headline="aer",
+    unit="doc",
+)
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,7 @@ class Align(SweepQuery):
         if not self.gold:
             return Alignment(lines, method)
         with pointing_at(self.gold.span):
-            return ScoredAlignment(lines, method, gold_of(*self.gold.value, lines, scope), bool(self.detail))
+            return ScoredAlignment(lines, method, gold_of(*self.gold.value, lines, scope), self)
 
 
 class Alignment(Analysis):
@@ -158,21 +165,15 @@ class Alignment(Analysis):
 
 
 class ScoredAlignment(Alignment):
-    score = Score(
-        _SUMMARY,
-        ResultSchema(
-            measures=("precision", "recall", "f1", "aer"),
-            higher_is_better=("precision", "recall", "f1"),
-            lower_is_better=("aer",),
-            headline="aer",
-            unit="doc",
-        ),
-    )
-
-    def __init__(self, lines: ParallelLines, method: str, gold: GoldLinks, detail: bool) -> None:
+    def __init__(self, lines: ParallelLines, method: str, gold: GoldLinks, query: Align) -> None:
         super().__init__(lines, method)
-        self.gold, self.detail = gold, detail
-        if unlinked := len(lines) - len(np.unique(gold.line)):
+        self.gold, self.detail = gold, bool(query.detail)
+        contexts = lines.source.tokens.contexts
+        units = contexts.column_names if query.unit else ["context_id", "doc"]
+        items = pa.table({name: contexts.column(name, lines.ids) for name in units})
+        self.strata = [Stratum.of_table(items, ("context_id",))]
+        self.score = Score(_SUMMARY, _SUMMARY_SCHEMA, self.strata)
+        if unlinked := len(lines) - gold.linked_lines:
             self.notes += (f"{gold.origin} has no link for {counted(unlinked, 'line')}, so all links there are wrong",)
 
     def chart(self, table: pa.Table) -> Chart:
@@ -201,7 +202,7 @@ class ScoredAlignment(Alignment):
             table = table.append_column(f"_{outcome}", column)
         table = table.append_column("_lines", pa.repeat(len(self.lines), len(table)))
         notes = ("the words that the shift was fitted on are scored too",) * bool(space.shift.fitted_on)
-        return Items(table, lambda: [Sample([self._stratum()], error_rate_of(*by_line))], notes)
+        return Items(table, lambda: [Sample(self.strata, error_rate_of(*by_line))], notes)
 
     def _missed(self, space: Space, lines: np.ndarray, gold: GoldLinks) -> pa.Table:
         """A token that is not in its set has no word and no cosine."""
@@ -222,11 +223,6 @@ class ScoredAlignment(Alignment):
                 "similarity": pc.if_else(has_both, similarity, None),
             }
         )
-
-    def _stratum(self) -> Stratum:
-        contexts = self.lines.source.tokens.contexts
-        columns = {name: contexts.column(name, self.lines.ids) for name in contexts.column_names if name != "text"}
-        return Stratum.of_table(pa.table(columns), ("context_id",))
 
 
 class LinkFile(Step):

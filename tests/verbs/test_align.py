@@ -218,6 +218,18 @@ def test_part_of_a_text_is_scored_on_its_own_lines(db, source, gold):
     assert any("not the whole text" in note for note in result.notes)
 
 
+def test_an_interval_and_a_difference_resample_lines(db):
+    first, last = db.query("ALIGN a TO b GOLD answers LAYER 0, 4 CONFIDENCE VERSUS LAYER 0")
+    links = set(expected_links(*tokens(db), layers=(4,)))
+    kinds = links & SURE, links & POSSIBLE, links, SURE
+    counts = np.array([[sum(link[0] == line for link in kind) for kind in kinds] for line in WITH_TEXT])
+    sums = counts[np.random.default_rng(0).integers(len(counts), size=(5000, len(counts)))].sum(axis=1)
+    expected = np.quantile(1 - sums[:, :2].sum(axis=1) / sums[:, 2:].sum(axis=1), [0.025, 0.975])
+    assert [last["low"], last["high"]] == approx(expected, abs=0.015)
+    assert last["difference_low"] < last["difference"] == approx(last["aer"] - first["aer"])
+    assert db.query("ALIGN a TO b GOLD answers LAYER 4 CONFIDENCE UNIT context_id")["low"] == [last["low"]]
+
+
 def test_the_figure_has_every_pair_of_a_few_lines_and_outlines_the_links(db):
     panels = heatmap_of(db.query("ALIGN (a WHERE context_id > 2) TO b").chart()).panels
     links = expected_links(*tokens(db))
@@ -248,6 +260,7 @@ def test_vectors_are_read_a_block_at_a_time_and_not_by_explain(db, monkeypatch):
         ("per_word TO b", "only some tokens of each line"),
         ("(a WHERE context_id = 0) TO (b WHERE context_id = 1)", "share no line"),
         ("a TO b CONFIDENCE", "CONFIDENCE is for a score"),
+        ("a TO b GOLD answers CONFIDENCE UNIT genre", "genre"),
         ('a TO b LAYER 1, 2 INTO "x.align"', "holds one alignment, and this query makes 2"),
         ('a TO b SHIFT none, mean INTO "x.align"', "holds one alignment"),
         ('a TO b GOLD answers LAYER 1 INTO "x.align"', "GOLD gives scores"),
