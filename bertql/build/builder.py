@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bertql.build.agreement import agreement_with_float32
 from bertql.build.cluster import connected
 from bertql.build.counting import find_cutoffs
 from bertql.build.format_1 import Format1Comparison
@@ -116,11 +117,14 @@ class Builder(CollectionWriter[FirstPass]):
         from bertql.build.second_pass import SecondPass
 
         build, survey = self.build, self.survey(inputs)
+        # On a cluster the model is not loaded here.
+        is_compared = build.options["compute"] != "float32" and self._client is None
+        notes = [agreement_with_float32(build, self.runtime, inputs.shards)] if is_compared else []
         second_pass = SecondPass(self.store, self.reporter, build, self.runtime, survey, inputs.fingerprint)
         tables, counts = second_pass.run(self._client)
         counts |= {"contexts": survey.shards.count("contexts"), "corpus_tokens": survey.shards.count("tokens")}
         collection = self.collection(inputs, tables, counts | self._extent())
-        notes = [f"{self.name}: {note}" for note in build.report.notes()]
+        notes += [f"{self.name}: {note}" for note in build.report.notes()]
         notes += missing_words(build, survey, self.store.database, collection)
         return Written(collection, summarize(collection), notes)
 

@@ -79,7 +79,7 @@ def encode_intervals(
             writer.submit(write, aligned.shard, kind, aligned.rows[kind].take(rows), vectors)
 
     interval, clock = Interval(), _Clock(workload.checkpoint_seconds)
-    encoder = encoder.with_prefix(workload.options["prefix"])
+    encoder = encoder.with_prefix(workload.options["prefix"]).with_compute(workload.options["compute"])
     with Background() as writer, closing(_steps(encoder, workload, todo)) as steps:
         for aligned, batches in steps:
             for batch in batches:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import partial
 
 import torch
@@ -26,7 +27,9 @@ def estimate(build: Build, runtime: Runtime, survey: Survey) -> Iterator[tuple[s
     per_context = len(splitter.split(texts, build.options["truncate"]).ids) / len(texts) + splitter.added_pieces
     pieces, device = round(per_context * survey.texts), choose_device(runtime.device)
     # A block has 12 w² weights, each a multiply and an add.
-    seconds = 24 * width**2 * max(layers) * pieces / (_SHARE_OF_PEAK * peak_flops(width, device))
+    seconds = (
+        24 * width**2 * max(layers) * pieces / (_SHARE_OF_PEAK * peak_flops(width, device, build.options["compute"]))
+    )
     disk, sums = (workload.words + workload.kept + workload.pooled) * workload.vector_bytes, workload.sums_bytes
 
     yield "read", f"{shards.count('contexts'):,} contexts with {shards.count('tokens'):,} tokens"
@@ -40,13 +43,14 @@ def estimate(build: Build, runtime: Runtime, survey: Survey) -> Iterator[tuple[s
 
 
 @isolated_torch()
-def peak_flops(width: int, device: torch.device) -> float:
+def peak_flops(width: int, device: torch.device, compute: str = "float32") -> float:
     """The best rate of a transformer's largest product, in floating-point operations a second."""
     rows, weights = torch.ones(2048, width, device=device), torch.ones(4 * width, width, device=device)
     layer = PreparedLinear(weights, None) if uses_onednn(device) else partial(linear, weight=weights)
     seconds = []
     for _ in range(8):
         started = time.perf_counter()
-        float(layer(rows)[0, 0])  # reading a value waits for the device
+        with torch.autocast(device.type, torch.bfloat16) if compute == "bfloat16" else nullcontext():
+            float(layer(rows)[0, 0])  # reading a value waits for the device
         seconds.append(time.perf_counter() - started)
     return 2 * rows.numel() * len(weights) / min(seconds)

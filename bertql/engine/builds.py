@@ -53,6 +53,7 @@ class BuildStatement(Statement):
     pool: Clause[str] | None = None
     prefix: Clause[str] | None = None
     precision: Clause[str] | None = None
+    compute: Clause[str] | None = None
     replace: Flag | None = None
 
     def build(self, options: BuildOptions, contexts: Iterable[Context], scope: Scope) -> Build:
@@ -85,6 +86,7 @@ class BuildStatement(Statement):
             "pool": value_of(self.pool, options["pool"]),
             "prefix": value_of(self.prefix, options["prefix"]),
             "precision": value_of(self.precision, options["precision"]),
+            "compute": value_of(self.compute, options["compute"]),
         }
 
     def _layers(self, model: ModelInfo) -> list[int]:

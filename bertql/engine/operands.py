@@ -25,7 +25,6 @@ from bertql.store.catalog import Collection
 from bertql.store.restatement import rebuilding_hint
 
 
-
 def bind(operand: Operand, scope: Scope) -> VectorSet:
     match operand:
         case Reference():

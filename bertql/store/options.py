@@ -22,6 +22,7 @@ class BuildOptions(TypedDict, total=False):
     limit: int | None
     truncate: int | None
     precision: str
+    compute: str
     prefix: str
     context_pool: str
     case_rules: str | None
@@ -31,6 +32,7 @@ class BuildOptions(TypedDict, total=False):
 
 # What a collection means if it was built before an option existed. A new option is added here.
 IMPLIED_OPTIONS: BuildOptions = {
+    "compute": "float32",
     "prefix": "",
     "context_pool": "mean",
     "case_rules": None,

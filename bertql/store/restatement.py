@@ -3,7 +3,7 @@
 from bertql.store.catalog import Collection
 from bertql.store.options import DEFAULT_OPTIONS, differing
 
-_PLAIN_CLAUSES = ("split", "pool", "limit", "truncate", "precision")
+_PLAIN_CLAUSES = ("split", "pool", "limit", "truncate", "precision", "compute")
 
 
 def rebuilding_hint(collection: Collection, *clauses: str) -> str:

@@ -70,15 +70,16 @@ class Correlation(Analysis):
         self, sets: Sequence[StoredSet], positions: Sequence[np.ndarray], pairs: pa.Table, stratum: Stratum, given: int
     ) -> None:
         self.sets, self.positions, self.pairs, self.stratum = sets, positions, pairs, stratum
-        self.schema = ResultSchema(keys=stratum.key, measures=("score", "similarity"))
+        self.schema = ResultSchema(keys=("source", "target", "context_id"), measures=("score", "similarity"))
         has_two_classes = len(sets) == 2 and len(pairs["_number"].unique()) == 2
         self.measures = ("spearman", "pearson", *(("auc", "accuracy") if has_two_classes else ()))
-        unit = "pair" if len(sets) == 1 else sets[0].kind.unit
+        unit = sets[0].kind.unit
         self.score = Score(
             f"""SELECT count(*) AS n, count(*) / {given} AS coverage, corr(score_rank, similarity_rank) AS spearman,
                 corr(_number, similarity) AS pearson{_TWO_CLASSES * has_two_classes}
                 FROM (SELECT *, {_ERRORS * has_two_classes} FROM ({_RANKED}))""",
             ResultSchema(measures=self.measures, higher_is_better=self.measures, headline="spearman", unit=unit),
+            [stratum],
         )
 
     def task(self, space: Space) -> Task:
@@ -109,8 +110,9 @@ def _of_word_pairs(query: Correlate, scope: Scope) -> Correlation:
         hint = "Build a vocabulary that has the words, with INGEST or ISOLATE."
         raise BertqlError(f"{known.sum()} of {len(pairs):,} pairs have both words in {words.label}", hint, using.span)
     scored = pairs.append_column("_number", pairs["score"]).filter(known)
-    stratum = Stratum.of_table(scored, ("source", "target", "score"))
-    return Correlation([words], list(positions[:, known]), scored, stratum, len(pairs))
+    left, right = positions[:, known]
+    stratum = Stratum.of(words, left, partner=Stratum.of(words, right))
+    return Correlation([words], [left, right], scored, stratum, len(pairs))
 
 
 def _of_rows(query: Correlate, scope: Scope) -> Correlation:

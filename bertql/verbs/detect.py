@@ -125,6 +125,7 @@ class HeldOutAccuracy(Analysis):
         self.score = Score(
             _ACCURACY,
             ResultSchema(keys=("label",), measures=accuracy, higher_is_better=accuracy, headline="accuracy", unit=unit),
+            [Stratum.of(test) for test in self.tests],
         )
 
     def task(self, space: Space) -> Task:

@@ -84,8 +84,8 @@ class Ingest(BuildStatement, CorpusClauses):
         "  [VOCAB n | ALL] [WORDLIST source] [OCCURRENCES [min..]max]\n"
         "  [KEEP n | n PER WORD | ALL | CONTEXTS] [LAYER …]\n"
         "  [POOL mean | first | last | max] [POOL CONTEXTS mean | cls | last | max]\n"
-        '  [PREFIX "text"] [PRECISION float16 | float32] [LIMIT n] [TRUNCATE n]\n'
-        "  [REPLACE | APPEND] [WHERE condition]",
+        '  [PREFIX "text"] [PRECISION float16 | float32] [COMPUTE float32 | bfloat16]\n'
+        "  [LIMIT n] [TRUNCATE n] [REPLACE | APPEND] [WHERE condition]",
         "INGEST cakes FROM (SELECT text FROM en.contexts WHERE text LIKE '%cake%');",
     )
 

@@ -58,6 +58,7 @@ class Matching(Analysis):
         self.score = Score(
             f"SELECT count(*) AS n, count(*) / any_value(_eligible) AS coverage, {_SHARES} FROM items",
             ResultSchema(measures=OUTCOMES, higher_is_better=OUTCOMES, headline="itself", unit=self.source.kind.unit),
+            [Stratum.of(self.source, self.known)],
         )
 
     def task(self, space: Space) -> Task:

@@ -69,6 +69,7 @@ class Retrieval(Analysis):
             f"""SELECT count(*) AS n, count(*) / any_value(_listed) AS coverage, {precisions}
                 avg(1 / rank) AS mrr, avg(_copied::INT) AS copy_baseline FROM items""",
             ResultSchema(measures=measures, higher_is_better=measures, headline=measures[0], unit=source.kind.unit),
+            [Stratum.of(self.links.source, np.unique(self.links.sources))],
         )
         self._spaces: Sequence[Space] = ()
         self._ranked: dict[Space, tuple[np.ndarray, ...]] = {}

@@ -85,8 +85,9 @@ class Pairs:
         columns |= {f"{name}_b": values for name, values in self.b.names(b).items()}
         return pa.table(columns | scored | self.a.places(a, suffix="_a") | self.b.places(b, suffix="_b"))
 
-    def sample(self, cosines: np.ndarray) -> Sample:
-        return Sample([Stratum.of(self.a, self.a_rows, partner=Stratum.of(self.b, self.b_rows))], mean_of(cosines))
+    @property
+    def stratum(self) -> Stratum:
+        return Stratum.of(self.a, self.a_rows, partner=Stratum.of(self.b, self.b_rows))
 
 
 class SampledPairs(Analysis):
@@ -95,9 +96,9 @@ class SampledPairs(Analysis):
     def __init__(self, query: Similarity, scope: Scope) -> None:
         self.query, self.seed = query, scope.seed
         self.sets = bind_all(query.operands, scope)
-        self.score = _score(("a", "b"), self.sets[0].kind.unit)
         self.pairing = self._same_word_pairs if query.by_word else self._random_pairs
         self._pairs = {frozenset[str](): self.pairing(self.sets)}  # by the words that a shift was fitted on
+        self.score = _score(("a", "b"), self.sets[0].kind.unit, [pairs.stratum for pairs in self._pairs[frozenset()]])
 
     def task(self, space: Space) -> Task:
         if (fitted := space.shift.fitted_on) not in self._pairs:
@@ -109,7 +110,9 @@ class SampledPairs(Analysis):
             tables = [
                 pairs.table(cosines, place, bool(self.query.detail)) for place, (pairs, cosines) in enumerate(scored)
             ]
-            return Items(stacked(tables), lambda: [pairs.sample(cosines) for pairs, cosines in scored])
+            return Items(
+                stacked(tables), lambda: [Sample([pairs.stratum], mean_of(cosines)) for pairs, cosines in scored]
+            )
 
         return Task(f"the cosines of {sum(len(pairs.a_rows) for pairs in groups):,} pairs", compute)
 
@@ -162,13 +165,13 @@ class AdjacentPairs(Analysis):
             hint = "Name one set, and leave out BY word."
             raise BertqlError("OFFSET pairs tokens of one set by their places", hint, offset.span)
         self.detail = bool(query.detail)
-        self.score = _score(("token_offset", "a", "b"), TOKENS.unit)
         self.adjacent = AdjacentTokens(bind_tokens(query.operands[0], scope))
         if size := query.sample_size(None):
             centres = self.adjacent.centres
             self.adjacent = AdjacentTokens(centres.subset(lowest(centres.shuffle_keys(scope.seed, "sample"), size)))
         self.centres = self.adjacent.centres
         self.sets = [self.centres]
+        self.score = _score(("token_offset", "a", "b"), TOKENS.unit, [Stratum.of(self.centres)])
         self.offsets = self.adjacent.offsets(offset)
         if (pairs := len(self.centres) * len(self.offsets)) > (most := MAX_PAIRS * (1 if self.detail else 12)):
             raise BertqlError(f"that is {pairs:,} pairs, and the limit is {most:,}", "Add SAMPLE n.", query.span)
@@ -217,14 +220,16 @@ class AdjacentPairs(Analysis):
         return cosines.clip(-1, 1)
 
 
-def _score(keys: tuple[str, ...], unit: str) -> Score:
+def _score(keys: tuple[str, ...], unit: str, strata: Sequence[Stratum]) -> Score:
     summary = f"""
         SELECT {", ".join(keys)}, count(*) AS n, avg(similarity) AS mean, stddev_pop(similarity) AS std,
                quantile_cont(similarity, 0.25) AS q25, median(similarity) AS median,
                quantile_cont(similarity, 0.75) AS q75
         FROM items GROUP BY {", ".join(keys)} ORDER BY min(_place)"""
     measures = ("mean", "std", "q25", "median", "q75")
-    return Score(summary, ResultSchema(keys=keys, measures=measures, headline="mean", unit=unit, set_pair=("a", "b")))
+    return Score(
+        summary, ResultSchema(keys=keys, measures=measures, headline="mean", unit=unit, set_pair=("a", "b")), strata
+    )
 
 
 def _without_fitted(members: VectorSet, space: Space) -> VectorSet:
