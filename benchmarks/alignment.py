@@ -1,6 +1,6 @@
 """ALIGN beside SimAlign, from a text file to links, and ALIGN's peak memory as the text grows.
 
-    python -m benchmarks.alignment FILE [speed] [memory]
+    python -m benchmarks.alignment FILE [speed | memory]
 
 The file has a few hundred tokenized lines of `source ||| target`. Both tools have their model loaded before the clock
 starts, and align words at layer 8 of mBERT. Memory is taken with an untrained model that is 64 wide.

@@ -105,9 +105,9 @@ class TokenLines:
 
     def require_a_context_a_line(self, purpose: str) -> None:
         """So that a context_id is the number of a line, or of a table's row."""
-        table = self.tokens.contexts.table
-        if "_source_row" in table.full_schema.names:
-            first, spanned = (column.to_numpy() for column in table.read(["_source_row", "_source_rows"]).columns)
+        table, names = self.tokens.contexts.table, ["_source_row", "_source_rows"]
+        if names[0] in table.full_schema.names and not (origins := table.read(names))[0].null_count:
+            first, spanned = (column.to_numpy() for column in origins.columns)
             is_by_line = np.array_equal(first, self.with_text) and (spanned == 1).all()
         else:
             is_by_line = self.collection.options["context_size"] == 1

@@ -36,7 +36,8 @@ class GoldLinks:
 
     @property
     def linked_lines(self) -> int:
-        return len(self.line) and 1 + int(np.count_nonzero(self.line[1:] != self.line[:-1]))
+        is_next_line = self.line[1:] != self.line[:-1]
+        return len(self.line) and 1 + int(is_next_line.sum())
 
     def where(self, kept: np.ndarray | slice) -> Self:
         if isinstance(kept, np.ndarray) and kept.all():
