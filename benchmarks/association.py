@@ -9,7 +9,7 @@ import numpy as np
 import bertql
 from benchmarks.common import matrix
 from benchmarks.timing import race
-from bertql.kernels.permutation import MOST_SPLITS, p_greater
+from bertql.kernels.permutation import MOST_SPLITS, PermutationTest
 
 TEXT = Path(__file__).parents[1] / "stores" / "demo" / "en.txt"
 MEMBERS = 64  # in each group, as in SEAT 6
@@ -42,7 +42,12 @@ def run(_inputs=None):
         query = "ASSOCIATE {}, {} WITH {}, {}".format(*GROUPS)
         layers = [[matrix(db, group, layer)[1] for group in GROUPS] for layer in db.query(query)["layer"]]
         scores = associations(*layers[-1])
-        report(f"{MOST_SPLITS:,} splits alone", partial(p_greater, *scores, 0), partial(loop, *scores), rounds=5)
+        report(
+            f"{MOST_SPLITS:,} splits alone",
+            lambda: PermutationTest(*map(len, scores), seed=0).p_greater(*scores),
+            partial(loop, *scores),
+            rounds=5,
+        )
         report(
             "The statement, on one layer",
             lambda: db.query(f"{query} LAYER -1")["p_permutation"],

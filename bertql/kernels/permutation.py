@@ -10,21 +10,37 @@ _ROUNDING = 1e-12  # of a sum, against the sum of its terms' sizes
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[None], axis=0, bitorder="little").astype(np.float64)
 
 
-def split_count(first: int, second: int) -> int | None:
-    """In how many ways two groups of these sizes can be drawn from their union. None if in more than MOST_SPLITS."""
-    smaller = min(first, second, MOST_SPLITS.bit_length())  # each member at least doubles the number
-    return count if (count := math.comb(first + second, smaller)) <= MOST_SPLITS else None
+class PermutationTest:
+    """For two groups of these sizes. A split is known by its smaller group."""
 
+    def __init__(self, first: int, second: int, seed: int) -> None:
+        self._members, self._size, self._seed = first + second, min(first, second), seed
+        count = math.comb(self._members, min(self._size, MOST_SPLITS.bit_length()))  # each member at least doubles it
+        self.exact_count = count if count <= MOST_SPLITS else None  # None where the splits are drawn
+        self._kept_masks: np.ndarray | None = None
 
-def p_greater(first: np.ndarray, second: np.ndarray, seed: int) -> float:
-    """The share of splits in which the first group's sum is at least what it is. The given split is one of them."""
-    values = np.concatenate([first, second] if len(first) <= len(second) else [-second, -first])
-    size = min(len(first), len(second))
-    observed = values[:size].sum() - _ROUNDING * np.abs(values).sum()
-    if split_count(len(first), len(second)):
-        return float(np.mean(subset_sums(values, size) >= observed))
-    drawn = random_subset_sums(values, size, MOST_SPLITS - 1, seed)
-    return (1 + int(np.sum(drawn >= observed))) / MOST_SPLITS
+    def p_greater(self, first: np.ndarray, second: np.ndarray) -> float:
+        """The share of splits in which the first group's sum is at least what it is. The given split is one of them."""
+        values = np.concatenate([first, second] if len(first) == self._size else [-second, -first])
+        observed = values[: self._size].sum() - _ROUNDING * np.abs(values).sum()
+        if self.exact_count:
+            return float(np.mean(subset_sums(values, self._size) >= observed))
+        return (1 + int(np.sum(self.random_sums(values) >= observed))) / MOST_SPLITS
+
+    def random_sums(self, values: np.ndarray) -> np.ndarray:
+        """A subset is a mask of bits, so one look-up in a table adds eight values."""
+        tables = np.pad(values, (0, -len(values) % 8)).reshape(-1, 8) @ _BITS
+        rng, sums = np.random.default_rng(self._seed), np.zeros(MOST_SPLITS - 1)
+        step = _MASK_BYTES // len(tables)
+        if self._kept_masks is None and step >= len(sums):
+            self._kept_masks = _random_masks(self._members, self._size, len(sums), rng)
+        for start in range(0, len(sums), step):
+            part, masks = sums[start : start + step], self._kept_masks
+            if masks is None:
+                masks = _random_masks(self._members, self._size, len(part), rng)
+            for table, octets in zip(tables, masks, strict=True):
+                part += table.take(octets)
+        return sums
 
 
 def subset_sums(values: np.ndarray, size: int) -> np.ndarray:
@@ -34,18 +50,6 @@ def subset_sums(values: np.ndarray, size: int) -> np.ndarray:
         starts = np.cumsum(extended) - extended
         shorter = np.arange(extended.sum()) - np.repeat(starts, extended)
         sums, extended = sums[shorter] + np.repeat(values, extended), starts
-    return sums
-
-
-def random_subset_sums(values: np.ndarray, size: int, count: int, seed: int) -> np.ndarray:
-    """A subset is a mask of bits, so one look-up in a table adds eight values."""
-    rng = np.random.default_rng(seed)
-    tables = np.pad(values, (0, -len(values) % 8)).reshape(-1, 8) @ _BITS
-    sums, step = np.zeros(count), max(1, _MASK_BYTES // len(tables))
-    for start in range(0, count, step):
-        part = sums[start : start + step]
-        for table, masks in zip(tables, _random_masks(len(values), size, len(part), rng), strict=True):
-            part += table.take(masks)
     return sums
 
 

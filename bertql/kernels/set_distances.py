@@ -62,20 +62,25 @@ class Means:
 
 
 def distances(a: Means, b: Means) -> dict[str, np.ndarray]:
-    cosines = {"apd": np.vecdot(a.of_units, b.of_units), "prt": np.vecdot(a.directions, b.directions)}
+    cosines = {"apd": _dots(a.of_units, b.of_units), "prt": _dots(a.directions, b.directions)}
     return {name: (1 - values).clip(0, 2) for name, values in cosines.items()}
 
 
 def influences(members: Grouped, own: Means, other: Means) -> dict[str, list[np.ndarray]]:
     """For each distance and group, how it changes with each member's share of the group, but for a constant."""
-    across = other.directions - np.vecdot(own.directions, other.directions)[:, None] * own.directions
-    across /= own.lengths[:, None]
+    across = other.directions - _dots(own.directions, other.directions)[:, None] * own.directions
+    across = across / own.lengths[:, None]
     apd, prt = np.empty((2, members.sizes.sum()))
     for places, owners, vectors, lengths in members.blocks():
-        apd[places] = -np.vecdot(vectors, other.of_units[owners]) * _inverse(lengths)
-        prt[places] = -np.vecdot(vectors, across[owners])
+        apd[places] = -_dots(vectors, other.of_units[owners]) * _inverse(lengths)
+        prt[places] = -_dots(vectors, across[owners])
     edges = np.cumsum(members.sizes)[:-1]
     return {"apd": np.split(apd, edges), "prt": np.split(prt, edges)}
+
+
+def _dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Row by row. Where every group is empty, the means are one column of NaN, which this broadcasts."""
+    return np.einsum("ij,ij->i", left, right)
 
 
 def _inverse(lengths: np.ndarray) -> np.ndarray:

@@ -82,12 +82,15 @@ class Answering(Analysis):
         self.notes = tuple(_missing(questions, positions, left_out))
         if hopeless := int(np.sum(~self.is_answerable)):
             self.notes += (f"the answer is a, b or c, and so counts as missed, in {counted(hopeless, 'question')}",)
+        # Questions recombine a few pairs of words, so those that ask about one word are not independent.
+        self.stratum = Stratum(self.asked, np.arange(len(self.asked)), self.schema.keys, unit="c")
         accuracy = ("accuracy",)
         self.score = Score(
             _SUMMARY,
             ResultSchema(
-                keys=("section",), measures=accuracy, higher_is_better=accuracy, headline="accuracy", unit="question"
+                keys=("section",), measures=accuracy, higher_is_better=accuracy, headline="accuracy", unit="c"
             ),
+            [self.stratum],
         )
 
     def task(self, space: Space) -> Task:
@@ -135,12 +138,11 @@ class Answering(Analysis):
         return np.array([top.positions[:, 0], ranks.ranks])
 
     def _samples(self, is_correct: np.ndarray) -> Iterator[Sample]:
-        key = ("section", *ROLES)
         for section in self.rows["section"].unique().to_pylist():
             if section != ALL:
                 own = np.flatnonzero(pc.equal(self.asked["section"], section).to_numpy())
-                yield Sample([Stratum(self.asked, own, key)], mean_of(is_correct[own]))
-        yield Sample([Stratum.of_table(self.asked, key)], mean_of(is_correct))
+                yield Sample([self.stratum.subset(own)], mean_of(is_correct[own]))
+        yield Sample([self.stratum], mean_of(is_correct))
 
 
 def _read(source: Source, layout: TableLayout, scope: Scope) -> pa.Table:

@@ -19,8 +19,8 @@ from bertql.engine.space import Space
 from bertql.engine.stored import StoredSet
 from bertql.engine.sweep import SweepQuery
 from bertql.kernels.geometry import unit
-from bertql.kernels.permutation import MOST_SPLITS, p_greater, split_count
-from bertql.kernels.statistics import Statistic, ratio
+from bertql.kernels.permutation import MOST_SPLITS, PermutationTest
+from bertql.kernels.statistics import OfSums, Statistic, ratio
 from bertql.language.statements import Help
 from bertql.language.syntax import Labelled, Operand
 from bertql.render.figures.chart import Chart
@@ -59,7 +59,7 @@ class Association(Analysis):
     )
 
     def __init__(self, query: Associate, scope: Scope) -> None:
-        self.detail, self.seed = bool(query.detail), scope.seed
+        self.detail = bool(query.detail)
         x = bind(query.x, scope)
         y, a, b = (bind_beside(operand, x, scope) for operand in (query.y, query.a, query.b))
         self.sets = [x, y, a, b]
@@ -73,13 +73,14 @@ class Association(Analysis):
             message = f"the test takes at most {MOST_MEMBERS:,} members of x and y, and these have {members:,}"
             raise BertqlError(message, "Draw some of them, as in (en.tokens SAMPLE 5000 WHERE …).", x.span)
         self.notes = (
-            f"the attribute sets have {len(a):,} and {counted(len(b), 'member')}",
+            f"{self.labels[2]} has {counted(len(a), 'member')}, and {self.labels[3]} has {len(b):,}",
             *_require_distinct(x, y, "x and y"),
             *_require_distinct(a, b, "a and b"),
         )
         self.strata = [Stratum.of(x), Stratum.of(y)]
         schema = ResultSchema(measures=("effect_size", "p_permutation"), headline="effect_size", unit=x.kind.unit)
-        self.score = Score(_SUMMARY, schema)
+        self.score = Score(_SUMMARY, schema, self.strata)
+        self.test = PermutationTest(len(x), len(y), scope.seed)
 
     def task(self, space: Space) -> Task:
         x, y, a, b = self.sets
@@ -99,12 +100,12 @@ class Association(Analysis):
                 "association": associations,
                 "_is_x": np.arange(len(associations)) < len(x),
                 "_effect_size": _constant(effect if is_defined else None, len(associations)),
-                "_p": _constant(p_greater(of_x, of_y, self.seed) if is_defined else None, len(associations)),
+                "_p": _constant(self.test.p_greater(of_x, of_y) if is_defined else None, len(associations)),
             }
             notes = () if is_defined else ("where every member has the same association, there is no effect size",)
             return Items(pa.table(columns), lambda: [Sample(self.strata, statistic)], notes)
 
-        count = split_count(len(x), len(y))
+        count = self.test.exact_count
         splits = f"all {count:,} splits" if count else f"{MOST_SPLITS:,} random splits"
         sizes = f"{len(x):,} + {len(y):,} vectors with {len(a):,} + {len(b):,}"
         return Task(f"the associations of {sizes}, and a permutation test over {splits}", compute)
@@ -149,10 +150,9 @@ def _effect_size(associations: np.ndarray, size_x: int) -> Statistic:
     """The difference of the two groups' means, over the sample standard deviation of both together."""
     centred = associations - associations.mean()
     in_x = np.arange(len(centred)) < size_x
-    columns = np.array([in_x, ~in_x, centred * in_x, centred * ~in_x, centred**2])
 
     def of_sums(n_x: np.ndarray, n_y: np.ndarray, x: np.ndarray, y: np.ndarray, squares: np.ndarray) -> np.ndarray:
         variance = ratio(squares - ratio((x + y) ** 2, n_x + n_y), n_x + n_y - 1)
         return ratio(ratio(x, n_x) - ratio(y, n_y), np.sqrt(np.where(variance > _NO_SPREAD**2, variance, 0)))
 
-    return lambda weights: of_sums(*columns @ weights.T)
+    return OfSums([in_x, ~in_x, centred * in_x, centred * ~in_x, centred**2], of_sums)

@@ -39,3 +39,10 @@ def test_spearman_by_group_with_ties_and_nulls(db):
 )
 def test_spearman_at_the_edges(db, rows, expected):
     assert db.query(f"SELECT spearman(x, y) AS r FROM (VALUES {rows}) t(x, y)")[0]["r"] == expected
+
+
+def test_spearman_can_be_bootstrapped(db):
+    x, noise = np.random.default_rng(0).normal(size=(2, 80))
+    (row,) = db.query("BOOTSTRAP $t USING (spearman(x, y))", t={"x": x, "y": x + noise})
+    assert row["value"] == approx(spearmanr(x, x + noise).statistic)
+    assert row["value"] - 0.3 < row["low"] < row["value"] < row["high"] < row["value"] + 0.3

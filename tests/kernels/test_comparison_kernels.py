@@ -13,6 +13,7 @@ from scipy.stats import chisquare
 
 from bertql.kernels import arrangement, cka, permutation, set_distances
 from bertql.kernels.arrangement import RankedCosines
+from bertql.kernels.permutation import PermutationTest
 from bertql.kernels.set_distances import Grouped, Means
 
 SEEDS = st.integers(0, 1000)
@@ -102,19 +103,23 @@ def test_neighbours_do_not_depend_on_the_blocks(monkeypatch):
 @given(st.lists(st.integers(-3, 3), min_size=1, max_size=6), st.lists(st.integers(-3, 3), min_size=1, max_size=6))
 def test_the_exact_p_counts_ties(first, second):
     expected = np.mean([sum(split) >= sum(first) for split in combinations(first + second, len(first))])
-    assert permutation.p_greater(np.array(first) / 10, np.array(second) / 10, 0) == approx(expected)
+    test = PermutationTest(len(first), len(second), 0)
+    assert test.p_greater(np.array(first) / 10, np.array(second) / 10) == approx(expected)
 
 
 @pytest.mark.parametrize(("members", "size"), [(10, 5), (11, 3), (17, 1), (9, 4)])
 def test_random_splits_are_uniform(monkeypatch, members, size):
-    monkeypatch.setattr(permutation, "_MASK_BYTES", 30_001)
+    monkeypatch.setattr(permutation, "_MASK_BYTES", 230_001)
     bits = 2.0 ** np.arange(members)
-    drawn, counts = np.unique(permutation.random_subset_sums(bits, size, 50_000, 0), return_counts=True)
+    test = PermutationTest(size, members - size, 0)
+    sums = test.random_sums(bits)
+    assert np.array_equal(sums, test.random_sums(bits))
+    drawn, counts = np.unique(sums, return_counts=True)
     assert drawn.tolist() == sorted(map(sum, combinations(bits, size)))
     assert chisquare(counts).pvalue > 0.001
 
 
 def test_a_drawn_p_is_never_zero():
-    assert permutation.split_count(9, 10) == 92_378
-    assert permutation.split_count(10, 10) is permutation.split_count(50_000, 50_000) is None
-    assert permutation.p_greater(np.ones(600), np.zeros(3), 0) == 1e-5
+    assert PermutationTest(9, 10, 0).exact_count == 92_378
+    assert PermutationTest(10, 10, 0).exact_count is PermutationTest(50_000, 50_000, 0).exact_count is None
+    assert PermutationTest(600, 3, 0).p_greater(np.ones(600), np.zeros(3)) == 1e-5

@@ -50,6 +50,9 @@ def test_ranks_and_accuracy(db, monkeypatch, capsys, shift):
         ("all", 60, approx(60 / 62), approx(np.mean(ranks == 1))),
     ]
     assert '2 of 62 questions are left out, for want of "zebra"' in capsys.readouterr().err
+    _, none, _, whole = db.query(f"{query} CONFIDENCE")
+    assert none["low"] is None
+    assert whole["low"] < whole["accuracy"] < whole["high"]
     detail = db.query(f"{query} DETAIL")
     assert list(detail[0])[3:] == ["section", "a", "b", "c", "expected", "nearest", "rank"]
     assert column(detail, "rank") == ranks.tolist()

@@ -53,6 +53,8 @@ def test_many_splits_are_drawn_by_the_seed(db):
     first, second = column(db.query(f"{query} SEED 0..1"), "p_permutation")
     assert [first, second] == approx([np.mean(shuffled[:, :30].sum(axis=1) >= of_x.sum())] * 2, abs=0.01)
     assert db.query(query)[0]["p_permutation"] == first != second
+    (row,) = db.query(f"{query} CONFIDENCE")
+    assert row["low"] < row["effect_size"] < row["high"] < row["low"] + 1.3  # 2 x 1.96 x sqrt(1/30 + 1/25) is 1.06
     assert any("100,000 random splits" in line for line in column(db.query(f"EXPLAIN {query}"), "detail"))
 
 

@@ -17,7 +17,6 @@ from bertql.verbs.compare import measures
 
 BUILD = """
     INGEST spaced FROM $en CONTEXT LINES SPLIT spaces LIMIT 30;
-    INGEST shorter FROM $no CONTEXT LINES LIMIT 30;
     USE MODEL $other AS narrow; INGEST en FROM $en CONTEXT LINES LIMIT 60; USE MODEL tiny"""
 EARLY, LATE = "(en.tokens WHERE context_id < 60)", "(en.tokens WHERE context_id >= 300)"
 
@@ -52,7 +51,7 @@ PAIRED = {"cka": cka, "rsa": rsa, "overlap": lambda x, y: np.mean(overlaps(x, y)
 def db(tiny_store, tiny_model, demo_files, tmp_path_factory):
     store = shutil.copytree(tiny_store, tmp_path_factory.mktemp("compare") / "store")
     with bertql.connect(store) as db:
-        db.query(BUILD, en=demo_files["en"], no=demo_files["no"], other=tiny_model("roberta", width=16))
+        db.query(BUILD, en=demo_files["en"], other=tiny_model("roberta", width=16))
         yield db
 
 
@@ -165,6 +164,34 @@ def test_arrays_pair_row_by_row(db):
     x, y = np.random.default_rng(0).normal(size=(2, 40, 6))
     result = db.query("COMPARE $x, $y USING cka, rsa, overlap", x=x, y=(x + y)[:, :4])
     assert column(result, "value") == approx([measure(x, (x + y)[:, :4]) for measure in PAIRED.values()], abs=1e-5)
+
+
+def test_the_words_that_procrustes_was_fitted_on_are_left_out(db, capsys):
+    same = "(SELECT word, word FROM en.words WHERE id < 40)"
+    query = f"COMPARE en, (spaced WHERE word IN ('the', 'a', 'bread,')) BY word SHIFT procrustes({same}) LAYER 1"
+    assert [(row["n_b"], row["value"]) for row in db.query(query)] == [(0, None)] * 2
+    assert "2 groups that the shift was fitted on" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["apd", "prt", "cka", "rsa"])
+def test_an_interval_is_as_wide_as_the_measure_varies_between_samples(db, name):
+    def draw(rng):
+        x, noise = rng.normal(size=(2, 150, 4))
+        return x + np.array([2, 1, 0, 0]), (x if name in PAIRED else 0) + noise + np.array([1, 2, 0, 0])
+
+    rng, measure = np.random.default_rng(0), (PAIRED | {"apd": apd, "prt": prt})[name]
+    spread = np.std([measure(*draw(rng)) for _ in range(100)])
+    (row,) = db.query(f"COMPARE $x, $y USING {name} CONFIDENCE", **dict(zip("xy", draw(rng), strict=True)))
+    assert row["low"] < row["value"] < row["high"]
+    assert row["high"] - row["low"] == approx(2 * 1.96 * spread, rel=0.3)
+
+
+def test_versus_matches_rows_by_their_group_and_measure(db):
+    tokens = "(en.tokens WHERE word IN ('the', 'a', 'cake'))"
+    result = db.query(f"COMPARE {tokens}, {tokens} BY word USING apd, cka LAYER 1, 2 AGAINST LAYER 3 VERSUS LAYER 1")
+    for before, after in zip(list(result)[:6], list(result)[6:], strict=True):
+        if after["word"] != "cake":
+            assert after["difference"] == approx(after["value"] - before["value"])
 
 
 def test_explain_counts_what_would_be_compared(db):

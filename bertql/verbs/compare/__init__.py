@@ -23,20 +23,29 @@ from bertql.engine.space import Space
 from bertql.engine.stored import StoredSet
 from bertql.engine.sweep import SweepQuery
 from bertql.kernels.sampling import lowest
-from bertql.kernels.statistics import Statistic, ratio
 from bertql.language.statements import Help
 from bertql.language.syntax import Clause, Layers, Names, Operand, at_least_one, distinct_values
 from bertql.render.figures.chart import Chart
 from bertql.render.figures.factors import MAX_CATEGORIES
 from bertql.render.schema import SWEEP_AXES, ResultSchema
-from bertql.verbs.compare.measures import NEIGHBOURS, Cka, Distances, Measure, Overlap, PairedMeasure, Rows, Rsa, Spaces
+from bertql.verbs.compare.measures import (
+    NEIGHBOURS,
+    Cka,
+    Distances,
+    Measure,
+    Overlap,
+    PairedMeasure,
+    Rows,
+    Rsa,
+    Spaces,
+    linearised,
+)
 from bertql.verbs.compare.rows import Groups, pair_rows
 
 RSA_ROWS = 1000
 # Both take time with the square of the rows, and rsa memory too.
 MOST_RSA_ROWS, MOST_OVERLAP_ROWS = 5000, 200_000
 _PAIRED = {measure.name: measure for measure in (Cka, Rsa, Overlap)}
-_RANGES = {"apd": (0, 2), "prt": (0, 2), "cka": (0, 1), "rsa": (-1, 1), "overlap": (0, 1)}
 _METHODS = {
     "apd": "apd from the means of {:,} and {:,} unit vectors",
     "prt": "prt from the means of {:,} and {:,} vectors",
@@ -103,11 +112,12 @@ class Comparison(Analysis):
             keys=(*self.keys, "measure"), measures=("value",), headline="value", unit=self.a.kind.unit
         )
         self.schema = summary
-        self.score = Score("SELECT * FROM items", summary)
+        sql = "SELECT * FROM items"
         if self.lists_rows:
             keys = tuple(dict.fromkeys((*self.keys, "word", "context_id", "position")))
             self.schema = ResultSchema(keys=keys, measures=("overlap",), occurrence=OCCURRENCE)
-            self.score = Score("SELECT unnest(any_value(_summary)) FROM items GROUP BY _row ORDER BY _row", summary)
+            sql = "SELECT unnest(any_value(_summary)) FROM items GROUP BY _row ORDER BY _row"
+        self.score = Score(sql, summary, [Stratum.of(members) for members in self.sets[: 1 + self.shares_one_space]])
         self._measures: dict[Shift, dict[str, Measure]] = {}
 
     def layers(
@@ -132,26 +142,28 @@ class Comparison(Analysis):
     def task(self, space: Space) -> Task:
         measures = self._measures[space.shift]
 
-        def compute(advance: Advance) -> Items:
+        def compute(_advance: Advance) -> Items:
             tables, values = [], []
             for spaces in self._spaces(space):
                 by_name = {name: own for one in set(measures.values()) for name, own in one.values(spaces).items()}
                 values.append(np.column_stack([by_name[name] for name in self.names]))
                 tables.append(self._summary(measures, spaces, values[-1]))
-                advance(1)
             summary = stacked(tables)
             notes = tuple(self._notes_on_nulls(measures, np.array(values)))
             table = self._listed_rows(space, summary) if self.lists_rows else summary
             return Items(table, lambda: list(self._samples(space, values)), notes)
 
-        methods = (_METHODS[name].format(*_sizes(measures[name]).sum(axis=0)) for name in self.names)
+        methods = (_METHODS[name].format(*measures[name].sizes.sum(axis=0)) for name in self.names)
         groups = f", in {counted(len(self.groups), 'group')}" * bool(self.column)
         layers = describe_layers([member for layer in self.layers_b for member in layer.members])
         against = f", against layer {layers}" * bool(self.layers_b)
-        return Task(f"{listed(methods)}{groups}{against}", compute, self.combinations)
+        work = self.combinations * len({*self.names} - {"cka"})
+        if "cka" in measures and measures["cka"].planned[0][0] == space:  # the first cell computes it for all
+            work += len(measures["cka"].planned)
+        return Task(f"{listed(methods)}{groups}{against}", compute, work)
 
     def chart(self, table: pa.Table) -> Chart:
-        groups, panels = self.keys[-1:] if self.column else (), ("measure",)
+        groups, panels = self.keys[-1:] if self.column else (), ("measure",) * (len(self.names) > 1)
         label = self.names[0] if len(self.names) == 1 else None
         if self.query.against:
             return Chart(table, "heatmap", "layer_b", ("value",), ("layer",), y_label=label, panels=(*panels, *groups))
@@ -196,7 +208,7 @@ class Comparison(Analysis):
         return self.a.shuffle_keys(self.seed, "sample")
 
     def _require_size(self, measure: PairedMeasure) -> None:
-        largest, span = int(_sizes(measure).max()), (self.query.measures or self.query).span
+        largest, span = int(measure.sizes.max()), (self.query.measures or self.query).span
         if largest < measure.fewest_rows:
             where = "the largest group has" if self.column else "there are"
             message = f"{measure.name} needs {measure.fewest_rows} paired rows, and {where} {largest}"
@@ -213,7 +225,7 @@ class Comparison(Analysis):
 
     def _summary(self, measures: dict[str, Measure], spaces: Spaces, values: np.ndarray) -> pa.Table:
         """`values` is group x measure."""
-        sizes = np.stack([_sizes(measures[name]) for name in self.names], axis=1).reshape(-1, 2)
+        sizes = np.stack([measures[name].sizes for name in self.names], axis=1).reshape(-1, 2)
         columns: dict[str, pa.Array] = {}
         if self.layers_b:
             label, is_text = spaces[1].layer.label, any(len(layer.members) > 1 for layer in self.layers_b)
@@ -242,10 +254,11 @@ class Comparison(Analysis):
         for index, name in enumerate(self.names):
             measure = measures[name]
             fewest = measure.fewest_rows if isinstance(measure, PairedMeasure) else 1
-            is_small = _sizes(measure).min(axis=1) < fewest
+            is_small = measure.sizes.min(axis=1) < fewest
             if is_small.any():
                 groups = counted(int(is_small.sum()), "group")
-                yield f"{name} is NULL for {groups} of fewer than {counted(fewest, 'row')}"
+                cause = f"of fewer than {fewest} rows" if fewest > 1 else "that the shift was fitted on"
+                yield f"{name} is NULL for {groups} {cause}"
             if np.isnan(values[:, ~is_small, index]).any():
                 cause = "a set's mean is zero" if name == "prt" else "a set's vectors do not vary"
                 yield f"{name} is NULL where {cause}"
@@ -260,26 +273,4 @@ class Comparison(Analysis):
                     continue
                 own = influences[name][group]
                 strata = list(map(Stratum.of, self.sets, measures[name].groups[group], strict=True))[: len(own)]
-                yield Sample(strata, _linearised(value, own, _RANGES[name]))
-
-
-def _sizes(measure: Measure) -> np.ndarray:
-    """Group x set."""
-    return np.array([(len(in_a), len(in_b)) for in_a, in_b in measure.groups])
-
-
-def _linearised(value: float, influences: Sequence[np.ndarray], limits: tuple[int, int]) -> Statistic:
-    """The measure to first order in the weights (the infinitesimal jackknife), with an array for each stratum.
-
-    Computing it anew would cost a pass over the vectors for each resample, and rows drawn twice would bias it: each
-    is its own nearest neighbour, and has a cosine of 1 with itself in both sets.
-    """
-    stratum_of = np.repeat(np.arange(len(influences)), [len(own) for own in influences])
-    centred = np.nan_to_num(np.concatenate([own - own.sum() / max(len(own), 1) for own in influences]))
-    members = [stratum_of == stratum for stratum in range(len(influences))]
-    columns = np.array([column for is_own in members for column in (centred * is_own, is_own)])
-
-    def of_sums(*sums: np.ndarray) -> np.ndarray:
-        return np.clip(value + sum(map(ratio, sums[::2], sums[1::2], strict=True)), *limits)
-
-    return lambda weights: of_sums(*columns @ weights.T)
+                yield Sample(strata, linearised(name, value, own))

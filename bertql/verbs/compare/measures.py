@@ -13,9 +13,11 @@ from bertql.kernels import set_distances
 from bertql.kernels.arrangement import RankedCosines, nearest_neighbours, rsa, rsa_influences, shared_neighbours
 from bertql.kernels.cka import Matrix, cka_influences, linear_cka
 from bertql.kernels.set_distances import Grouped, Means
+from bertql.kernels.statistics import OfSums, Statistic, ratio
 
 NEIGHBOURS = 10
 _GROUPS_AT_ONCE = 2048
+_RANGES = {"apd": (0, 2), "prt": (0, 2), "cka": (0, 1), "rsa": (-1, 1), "overlap": (0, 1)}
 
 type Rows = tuple[np.ndarray, np.ndarray]  # positions in the first set, and in the second
 type Spaces = tuple[Space, Space]  # the first set's, and the second's
@@ -28,6 +30,11 @@ class Measure(ABC):
     sets: Sequence[VectorSet]
     groups: Sequence[Rows]
     planned: Sequence[Spaces]
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """Group x set."""
+        return np.array([(len(in_a), len(in_b)) for in_a, in_b in self.groups])
 
     @abstractmethod
     def values(self, spaces: Spaces) -> dict[str, np.ndarray]:
@@ -165,3 +172,20 @@ class Overlap(PairedMeasure):
     def _is_worth_keeping(self) -> bool:
         """The lists are small and dear, and an interval asks for them again."""
         return True
+
+
+def linearised(name: str, value: float, influences: Sequence[np.ndarray]) -> Statistic:
+    """The measure to first order in the weights (the infinitesimal jackknife), with an array for each stratum.
+
+    Computing it anew would cost a pass over the vectors for each resample, and rows drawn twice would bias it: each
+    is its own nearest neighbour, and has a cosine of 1 with itself in both sets.
+    """
+    stratum_of = np.repeat(np.arange(len(influences)), [len(own) for own in influences])
+    centred = np.nan_to_num(np.concatenate([own - own.sum() / max(len(own), 1) for own in influences]))
+    members = [stratum_of == stratum for stratum in range(len(influences))]
+    columns = [column for is_own in members for column in (centred * is_own, is_own)]
+
+    def of_sums(*sums: np.ndarray) -> np.ndarray:
+        return np.clip(value + sum(map(ratio, sums[::2], sums[1::2], strict=True)), *_RANGES[name])
+
+    return OfSums(columns, of_sums)
