@@ -24,8 +24,8 @@ from bertql.engine.stored import StoredSet
 from bertql.engine.sweep import SweepQuery
 from bertql.kernels.sampling import lowest
 from bertql.language.statements import Help
-from bertql.language.syntax import Clause, Layers, Names, Operand, at_least_one, distinct_values
-from bertql.render.figures.chart import Chart
+from bertql.language.syntax import Clause, Layers, Names, Operand, at_least_one, distinct_values, value_of
+from bertql.render.figures.chart import Chart, Kind
 from bertql.render.figures.factors import MAX_CATEGORIES
 from bertql.render.schema import SWEEP_AXES, ResultSchema
 from bertql.verbs.compare.measures import (
@@ -104,7 +104,7 @@ class Comparison(Analysis):
                 self.notes += (f"of the sets' {sizes} rows, {paired:,} pair by {self.pairing.by}",)
         self.layers_b = common_layers(self.b.leaves, query.against, True) if query.against else []
         self.combinations = len(self.layers_b) or 1
-        self.column = query.by and query.by.value
+        self.column = value_of(query.by, None)
         if self.column and self.column.lower() in _OWN_COLUMNS:
             self.column = f"source_{self.column}"
         self.keys = (*["layer_b"] * bool(query.against), *filter(None, [self.column]))
@@ -174,7 +174,7 @@ class Comparison(Analysis):
         if len(table["layer"].unique()) == 1:
             ranked = table.sort_by([("value", "descending")])
             return Chart(ranked, "bar", groups[0], ("value",), y_label=label, panels=panels)
-        kind = "line" if len(self.groups) <= _MOST_LINES else "heatmap"
+        kind: Kind = "line" if len(self.groups) <= _MOST_LINES else "heatmap"
         return Chart(table, kind, "layer", ("value",), groups, y_label=label, panels=panels)
 
     def _spaces(self, space: Space) -> list[Spaces]:
