@@ -12,6 +12,7 @@ import numpy as np
 from bertql.kernels.statistics import ratio
 
 _BLOCK_ROWS = 4096
+_DIGITS = 12  # so that equal vectors are at distance 0
 _ROUNDING_NOISE = 1e-4  # of a mean's length, against its members'
 
 
@@ -63,7 +64,7 @@ class Means:
 
 def distances(a: Means, b: Means) -> dict[str, np.ndarray]:
     cosines = {"apd": _dots(a.of_units, b.of_units), "prt": _dots(a.directions, b.directions)}
-    return {name: (1 - values).clip(0, 2) for name, values in cosines.items()}
+    return {name: (1 - values).clip(0, 2).round(_DIGITS) for name, values in cosines.items()}
 
 
 def influences(members: Grouped, own: Means, other: Means) -> dict[str, list[np.ndarray]]:

@@ -24,6 +24,8 @@ def read_analogies(files: Sequence[SourceFile]) -> pa.Table:
 
 
 def analogies_from_table(table: pa.Table) -> pa.Table:
+    if not len(table):
+        raise BertqlError("this source has no questions", "Check that it gives rows, of four words each.")
     return _questions(word_table(table))
 
 

@@ -105,6 +105,7 @@ def test_figures(db, sections, layers):
         ('en USING "q.txt"', ": s\n: t\n", "no questions", "four words"),
         ('en USING "q.txt"', "man woman king zebra", "none of 1 question", 'lacks "zebra"'),
         ('en USING "q.txt"', "s man woman king queen", "has 5 to a line", "COLUMNS"),
+        ("en USING (SELECT 'a', 'b', 'c', 'd' LIMIT 0)", "", "no questions", "gives rows"),
         ("en USING dictionary", "", "has 2 to a row", "a, b, c and d"),
     ],
 )
