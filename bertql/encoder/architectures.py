@@ -1,6 +1,7 @@
 """What differs between architectures: which part reads text, how deep it is, and how long an input it takes."""
 
 import inspect
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ ANOTHER_MODEL = "Use a text model, such as google-bert/bert-base-cased."
 A_LANGUAGE_MODEL = (
     "USE MODEL a masked or causal language model, such as google-bert/bert-base-cased or openai-community/gpt2."
 )
+_TASK_HEAD = re.compile(r"For\w*(Classification|QuestionAnswering|MultipleChoice)")
 _UNSTATED_POSITIONS = 512
 _BIDIRECTIONAL_GENERATORS = ("xlnet", "bert-generation")  # transformers lists them among the causal models
 
@@ -54,7 +56,18 @@ def head_shape(config: Any, name: ModelName) -> HeadShape:
         raise BertqlError(message, "USE MODEL it without RANDOM.")
     if config.is_encoder_decoder or type(config) not in classes:
         raise BertqlError(f"a {config.model_type} model has no masked or causal language-model head", A_LANGUAGE_MODEL)
+    # A causal classifier would load with its embeddings for a head. In memory, `architectures` may be out of date.
+    if not name.is_in_memory and any(map(_TASK_HEAD.search, config.architectures or ())):
+        raise no_trained_head(name)
     return HeadShape(causal, text.num_hidden_layers, getattr(text, "word_embed_proj_dim", text.hidden_size))
+
+
+def no_trained_head(name: ModelName) -> BertqlError:
+    return BertqlError(
+        f"{name.short} has no trained language-model head",
+        "A bare encoder or a classifier is saved without one. USE MODEL the model that it was made from, or another "
+        "masked or causal language model.",
+    )
 
 
 def text_network(model: Any) -> Any:

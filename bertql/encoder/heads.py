@@ -10,7 +10,7 @@ import transformers
 from bertql.common.errors import BertqlError
 from bertql.common.failures import first_line, is_out_of_memory
 from bertql.common.models import ModelInfo
-from bertql.encoder.architectures import A_LANGUAGE_MODEL
+from bertql.encoder.architectures import A_LANGUAGE_MODEL, no_trained_head
 from bertql.encoder.forward import ROW_STEP, copy_sharing_weights, prepare_linear_layers
 from bertql.encoder.loading import load_language_model
 from bertql.encoder.quiet import quiet_libraries
@@ -74,11 +74,7 @@ def load_head(info: ModelInfo, device: torch.device) -> Head:
     except BertqlError:
         head = _loaded(info, device, blocks=None)
     if head is None:
-        raise BertqlError(
-            f"{info.name.short} has no trained language-model head",
-            "A bare encoder or a classifier is saved without it. USE MODEL the one that it was made from, or another "
-            "masked or causal language model.",
-        )
+        raise no_trained_head(info.name)
     return head
 
 

@@ -24,11 +24,14 @@ if TYPE_CHECKING:
 CONTINUES = "…"
 
 
+def has_word_list(among: Clause[tuple[Source, ...]]) -> bool:
+    return not all(_is_word(source, among) for source in among.value)
+
+
 def listed_words(among: Clause[tuple[Source, ...]], layout: TableLayout | None, scope: Scope) -> list[str]:
-    """One string names a file. In a longer list, a string is a word."""
     words: list[str] = []
     for source in among.value:
-        if isinstance(source, File) and source.encoding is None and len(among.value) > 1:
+        if isinstance(source, File) and _is_word(source, among):
             words.append(normalize(source.path).strip())
             continue
         if isinstance(source, File):
@@ -89,6 +92,11 @@ def words_of_pieces(
     distinct, numbers = np.unique(2 * pieces + telling[:, None], return_inverse=True)
     words = [_as_word(clozes.splitter.decoded(key // 2), bool(key % 2)) for key in distinct.tolist()]
     return pa.array(words, pa.string()), numbers.reshape(pieces.shape)
+
+
+def _is_word(source: Source, among: Clause[tuple[Source, ...]]) -> bool:
+    """One string names a file. In a longer list, a string is a word."""
+    return isinstance(source, File) and source.encoding is None and len(among.value) > 1
 
 
 def _as_word(text: str, tells_endings: bool) -> str:

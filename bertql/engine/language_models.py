@@ -1,7 +1,7 @@
 """What PREDICT and SURPRISAL share: they ask a model's head about text, and read no stored vector."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +11,7 @@ from bertql.common.errors import BertqlError, pointing_at
 from bertql.common.text import counted
 from bertql.engine.analysis import Analysis
 from bertql.engine.comparable import model_label
-from bertql.engine.kinds import CONTEXTS, TOKENS
+from bertql.engine.kinds import CONTEXTS
 from bertql.engine.layers import Layer, choose_layers, describe_layers
 from bertql.engine.operands import bind_tokens
 from bertql.engine.scope import Scope
@@ -37,6 +37,11 @@ class LanguageModelQuery(SweepQuery, TableLayout):
     column: Clause[str] | None = None
     prefix: Clause[str] | None = None
 
+    def require_no_layout(self, clauses: str) -> None:
+        if layout := self.columns or self.separator:
+            name = layout.name.upper()
+            raise BertqlError(f"{name} describes a file after {clauses}", f"Leave {name} out.", layout.span)
+
 
 class HeadAnalysis(Analysis):
     """The subject is a quoted `text`, a `stored` set, or else the query's source."""
@@ -46,8 +51,7 @@ class HeadAnalysis(Analysis):
     def __init__(self, query: LanguageModelQuery, operand: Operand | None, scope: Scope) -> None:
         self.scope, self.keyword = scope, query.keyword
         self.alias = operand.label if isinstance(operand, syntax.Labelled) else None
-        while isinstance(operand, syntax.Labelled) or _is_bare_selection(operand):
-            operand = operand.operand  # type: ignore[union-attr]
+        operand = _unwrapped(operand)
         if operand and query.column:
             hint = f'Leave COLUMN out, or write {self.keyword} FROM "file".'
             raise BertqlError("COLUMN names a column of the source after FROM", hint, query.column.span)
@@ -141,9 +145,7 @@ class HeadAnalysis(Analysis):
                     raise BertqlError(message, f"{every}.", operand.span)
                 if kept < total:
                     self.notes += (f"the set {operand.name}.contexts has the {kept:,} that have a vector. {every}",)
-        stored = bind_tokens(operand, self.scope, CONTEXTS)
-        assert stored.kind in (TOKENS, CONTEXTS)
-        return replace(stored, label=self.alias) if self.alias else stored
+        return bind_tokens(operand, self.scope, CONTEXTS)
 
     def _collection_of_text(self) -> Collection | None:
         if self.text and not self.text.text.strip():
@@ -171,5 +173,9 @@ def first_texts(table: pa.Table, keys: Sequence[str]) -> tuple[pa.Table, str | N
     return table.filter(numbers < MOST_PANELS), title
 
 
-def _is_bare_selection(operand: Operand | None) -> bool:
-    return isinstance(operand, syntax.Selection) and not (operand.where or operand.one_per or operand.sample)
+def _unwrapped(operand: Operand | None) -> Operand | None:
+    """Without its label, and without parentheses that choose nothing."""
+    match operand:
+        case syntax.Labelled(inner) | syntax.Selection(inner, None, None, None):
+            return _unwrapped(inner)
+    return operand

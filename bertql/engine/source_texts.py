@@ -7,12 +7,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from bertql.build.schemas import common_schema, conform
 from bertql.common.errors import BertqlError
 from bertql.common.text import normalize
 from bertql.engine.corpus import Corpus, CorpusClauses
+from bertql.engine.kinds import CONTEXT_TYPE
 from bertql.engine.language_models import LanguageModelQuery
 from bertql.engine.scope import Scope
 from bertql.engine.sets import Columns
@@ -22,6 +24,8 @@ from bertql.readers.documents import FILE_SCHEMA, Document
 from bertql.readers.lines import LONGEST_CONTEXT
 from bertql.readers.report import ReadReport
 from bertql.readers.words import Spans
+
+_MOST_REPEATED_BYTES = 1 << 26
 
 
 class SourceTexts:
@@ -67,7 +71,15 @@ class SourceTexts:
     def other_columns(self, rows: np.ndarray, taken: Iterable[str]) -> Columns:
         """Those of these texts. One that has the name of a column of the result gets the prefix source_."""
         names = storable_names(self._columns.column_names, frozenset({"model", "seed", *taken}))
-        return {name: column.take(rows) for name, column in zip(names, self._columns.columns, strict=True)}
+        return {name: repeated(column, rows) for name, column in zip(names, self._columns.columns, strict=True)}
+
+
+def repeated(values: pa.Array | pa.ChunkedArray, rows: np.ndarray) -> pa.Array | pa.ChunkedArray:
+    """Much text is held once, however many rows show it."""
+    is_text = values.type in (pa.string(), pa.large_string())
+    if is_text and (pc.sum(pc.binary_length(values).take(rows)).as_py() or 0) > _MOST_REPEATED_BYTES:
+        values = values.cast(pa.large_string()).cast(CONTEXT_TYPE)
+    return values.take(rows)
 
 
 def _columns_of(documents: Sequence[Document]) -> pa.Table:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,19 +14,20 @@ from bertql.common.marks import MarkedText, read_marks
 from bertql.common.progress import Advance
 from bertql.common.text import counted
 from bertql.engine.analysis import Analysis, Items, Task
-from bertql.engine.gap_words import Candidates, listed_words, words_of_pieces
+from bertql.engine.gap_words import Candidates, has_word_list, listed_words, words_of_pieces
 from bertql.engine.kinds import TOKENS
 from bertql.engine.language_models import HeadAnalysis, LanguageModelQuery, contexts_of, first_texts, windows_note
 from bertql.engine.layers import Layer
 from bertql.engine.scope import Scope
 from bertql.engine.sets import Columns
-from bertql.engine.source_texts import SourceTexts
+from bertql.engine.source_texts import SourceTexts, repeated
 from bertql.engine.space import Space
 from bertql.engine.stored import StoredSet
 from bertql.language.statements import Help
 from bertql.language.syntax import Clause, Operand, Source, at_least_one
 from bertql.readers.report import RowTally
 from bertql.render.figures.chart import Chart
+from bertql.render.figures.heatmaps import MAX_WRITTEN_ROWS
 from bertql.render.schema import ResultSchema
 
 if TYPE_CHECKING:
@@ -84,9 +86,8 @@ class Predictions(HeadAnalysis):
             if not self.prompts[0].marked:
                 raise BertqlError("the text has no mask", _HOW_TO_MARK, self.span)
         self.schema = ResultSchema(keys=("query", *self.places, "rank"), measures=("probability",))
-        if (layout := query.columns or query.separator) and not (self.source or query.candidates):
-            hint = f"Leave {layout.name.upper()} out."
-            raise BertqlError(f"{layout.name.upper()} describes a file after FROM or AMONG", hint, layout.span)
+        if not (self.source or (query.candidates and has_word_list(query.candidates))):
+            query.require_no_layout("FROM or AMONG")
         top = at_least_one(query.top, None)
         words = query.candidates and listed_words(query.candidates, None if self.source else query, scope)
 
@@ -141,7 +142,12 @@ class Predictions(HeadAnalysis):
             return Chart(table, "line", "layer", ("probability",), ("word",), title=title, panels=panels)
         table = table.filter(pc.field("rank") <= _RANKS_DRAWN)
         chart = Chart(table, "bar", "word", ("probability",), title=title, panels=panels)
-        return replace(chart, kind="heatmap", x="rank", series=("layer",), labels="word") if has_layers else chart
+        if not has_layers:
+            return chart
+        layers = table["layer"].unique()
+        drawn = layers.take(np.arange(len(layers) - 1, -1, -ceil(len(layers) / MAX_WRITTEN_ROWS)))  # so that words show
+        table = table.filter(pc.is_in(table["layer"], drawn))
+        return replace(chart, table=table, kind="heatmap", x="rank", series=("layer",), labels="word")
 
     def _require_readable_left(self) -> None:
         if not self.shape.is_causal:
@@ -178,7 +184,7 @@ class Predictions(HeadAnalysis):
     def _rows(self, ranking: _Ranking, layer: int) -> pa.Table:
         prompts = np.repeat(np.arange(len(self.prompts)), self.top)
         columns = {
-            "query": self.names.take(prompts),
+            "query": repeated(self.names, prompts),
             "rank": np.tile(np.arange(1, self.top + 1), len(self.prompts)),
             "word": ranking.words.take(ranking.numbers[layer].ravel()),
             "probability": np.exp(ranking.log_probabilities[layer].ravel(), dtype=np.float64),

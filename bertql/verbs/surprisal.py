@@ -48,9 +48,8 @@ class Surprisals(HeadAnalysis):
     def __init__(self, query: Surprisal, scope: Scope) -> None:
         super().__init__(query, query.operand, scope)
         self.source = SourceTexts(query.from_source.value, query, scope) if query.from_source else None
-        if (layout := query.columns or query.separator) and not self.source:
-            hint = f"Leave {layout.name.upper()} out."
-            raise BertqlError(f"{layout.name.upper()} describes a file after FROM", hint, layout.span)
+        if not self.source:
+            query.require_no_layout("FROM")
         self.masks: Sequence[Extent] = ()
         self._bind_texts(bool(query.detail))
         keys = ("context_id",) if self.tokens is None else ("context_id", "position")
@@ -70,7 +69,9 @@ class Surprisals(HeadAnalysis):
             return Items(self._rows(surprisals), notes=windows_note(long_texts, window))
 
         count = int(self.scored.sum())
-        inputs = f"{counted(len(self.texts), 'text')}, {'each read once' if self.shape.is_causal else 'an input each'}"
+        inputs = (
+            f"{counted(len(self.texts), 'text')}, with an input for each {'text' if self.shape.is_causal else 'piece'}"
+        )
         return Task(f"the surprisal of {counted(count, 'piece')} in {inputs}, {self.reader}", compute, max(1, count))
 
     def chart(self, table: pa.Table) -> Chart:

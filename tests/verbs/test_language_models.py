@@ -2,6 +2,7 @@
 
 import json
 import re
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -315,6 +316,7 @@ def test_other_architectures(use, empty_db, tmp_path, kind, settings, is_causal)
         ("bert-cased", 'PREDICT "a [MASK]" TOP 0', "TOP must be at least 1"),
         ("bert-cased", 'PREDICT "a [MASK]" LAYER 5', "the model has no layer 5"),
         ("bert-cased", 'PREDICT "a [MASK]" COLUMN text', "COLUMN names a column of the source"),
+        ("bert-cased", 'PREDICT "a [MASK]" AMONG "a", "b" COLUMNS word', "describes a file after FROM or AMONG"),
         ("gpt2", 'PREDICT "[MASK] ate" PREFIX ""', "nothing to the left of the gap"),
         ("gpt2", 'PREDICT "[MASK] ate [cake]"', "no mask token"),
         ("bert-cased", 'SURPRISAL " "', "the text is empty"),
@@ -337,6 +339,25 @@ def test_a_random_head_is_never_used(empty_db, tiny_model, statement):
     for model, clause in ((tiny_model(with_mask=True), ""), (tiny_model(with_head=True, with_mask=True), "RANDOM")):
         with pytest.raises(BertqlError, match="no trained language-model head"):
             empty_db.query(f"USE MODEL $model {clause}; {statement}", model=model)
+
+
+def test_a_causal_classifier_is_refused_although_its_embeddings_could_pose_as_a_head(use, empty_db):
+    plain = use("gpt2")
+    transformers.AutoModelForSequenceClassification.from_config(deepcopy(plain.model.config)).save_pretrained("tuned")
+    plain.tokenizer.save_pretrained("tuned")
+    with pytest.raises(BertqlError, match="no trained language-model head"):
+        empty_db.query('USE MODEL "./tuned"; EXPLAIN SURPRISAL "a cake"')
+
+
+def test_much_repeated_text_is_held_once(use, shared, monkeypatch):
+    use()
+    statement = "PREDICT FROM (SELECT 'a [MASK]' AS text, 'x' AS note) TOP 2"
+    expected = list(shared.query(statement))
+    monkeypatch.setattr("bertql.engine.source_texts._MOST_REPEATED_BYTES", 1)
+    result = shared.query(statement)
+    assert list(result) == expected
+    assert [len(result.arrow()[name].chunk(0).dictionary) for name in ("query", "note")] == [1, 1]
+    assert len(result.chart().table) == 2
 
 
 @pytest.mark.real_models
