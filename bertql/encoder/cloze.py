@@ -77,7 +77,7 @@ class ClozeMaker:
             for (_, _, masks_before), ids in zip(batch, np.split(pieces.ids, pieces.bounds[1:-1]), strict=True):
                 place = len(ids)
                 if not self.is_causal:
-                    place = np.flatnonzero(ids == self.splitter.require_mask())[masks_before]
+                    place = int(np.flatnonzero(ids == self.splitter.require_mask())[masks_before])
                 yield Gap(ids[:place], ids[place + 1 :])
 
     def at_gap(self, gap: Gap, window: int, stage: Stage | None = None) -> Cloze:

@@ -140,16 +140,17 @@ class PieceSplitter:
         """The text that it adds after other text, with the space before it if it starts a word."""
         continuing = getattr(self._backend.model, "continuing_subword_prefix", None)
         decoder = self._backend.decoder or (decoders.WordPiece(continuing) if continuing else decoders.Metaspace())
-        before, spelling = self._backend.encode("a", add_special_tokens=False).tokens, self._backend.id_to_token(piece)
+        before = self._backend.encode("a", add_special_tokens=False).tokens
+        spelling = self._backend.id_to_token(piece) or ""
         if (added := self._added_tokens.get(piece)) and added.special:
             return " " + spelling
-        return decoder.decode([*before, spelling or ""]).removeprefix(decoder.decode(before))
+        return decoder.decode([*before, spelling]).removeprefix(decoder.decode(before))
 
     def word_starts(self, text: str) -> np.ndarray:
         """The offsets at which the tokenizer begins a word, within which it then finds pieces."""
         encoding = self._backend.encode(text, add_special_tokens=False)
         starts = np.array([start for start, _ in encoding.offsets], np.int64)
-        return starts[np.diff(encoding.word_ids, prepend=-1) != 0]
+        return starts[np.diff(np.array(encoding.word_ids, np.int64), prepend=-1) != 0]
 
     def _split_around(self, text: str, marks: Sequence[tuple[int, int, int]]) -> tuple[list[int], Spans]:
         """Ids and offsets, with each start:end read as the special token of that id.

@@ -195,6 +195,10 @@ def test_a_source_keeps_its_columns_and_its_row_numbers(use, shared, ask):
     rows = ask('SURPRISAL FROM "b.txt" COLUMNS good, text SEPARATOR "|||"')
     assert (rows["context"], list(map(int, rows["good"]))) == (["We ate.", "Ate we."], [1, 0])
 
+    Path("t.conll").write_text("We PRON\nca AUX\nn't PART\n\nYes INTJ\n")
+    rows = ask('SURPRISAL FROM "t.conll" COLUMNS form, pos DETAIL')
+    assert (rows["context_id"], rows["word"]) == ([0, 0, 0, 1], ["We", "ca", "n't", "Yes"])
+
     for name, label in (("c1", 1), ("c2", "one")):
         Path(f"{name}.jsonl").write_text(json.dumps({"text": "cake", "label": label}))
     assert ask('SURPRISAL FROM "c?.jsonl"')["label"] == ["1", "one"]
