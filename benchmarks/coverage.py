@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bertql.kernels.intervals import FEWEST_UNITS
-from bertql.kernels.resampling import RESAMPLES, Units, resample
+from bertql.kernels.resampling import FEWEST_RESAMPLES, RESAMPLES, Units, resample
 from bertql.kernels.statistics import OfSums, difference_of, mean_of, ratio, spearman_of
 
 ACCURACY, CORRELATION, RECALL, SURE, WRONG = 0.7, 0.6, 0.8, 0.7, 0.15
@@ -103,17 +103,17 @@ def rates(name, count, trials, resamples=RESAMPLES, ignoring_units=False):
     return covered / trials, rejected / trials
 
 
-def run(_inputs=None, trials=1000):
+def main(trials=2000):
     counts = (FEWEST_UNITS, 30, 100)
     print(f"{trials:,} trials each: coverage / false rejections\n")
     print("| units |", " | ".join(map(str, counts)), "|\n|---|", "---|" * len(counts), sep=" ")
     for name in WORLDS:
-        resamples = 200 if "Spearman" in name else RESAMPLES  # as on large samples, and ten times as fast
+        resamples = FEWEST_RESAMPLES if "Spearman" in name or "pairs" in name else RESAMPLES  # to save time
         cells = ("{:.1%} / {:.1%}".format(*rates(name, count, trials, resamples)) for count in counts)
         print(f"| {name} |", " | ".join(cells), "|", flush=True)
-    naive = rates("accuracy, tokens in documents", 30, trials, 200, ignoring_units=True)
+    naive = rates("accuracy, tokens in documents", 30, trials, FEWEST_RESAMPLES, ignoring_units=True)
     print("\nIf the tokens of 30 documents were drawn one by one: {:.1%} / {:.1%}".format(*naive))
 
 
 if __name__ == "__main__":
-    run(trials=int(sys.argv[1]) if sys.argv[1:] else 1000)
+    main(*map(int, sys.argv[1:]))

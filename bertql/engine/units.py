@@ -115,8 +115,10 @@ def _candidates(side: Stratum, unit: Clause[str] | None) -> Sequence[str | None]
         return [side.unit, None]
     if isinstance(population, StoredSet):
         return ["word"] if population.kind is WORDS else _PLACES
-    names = population.column_names if isinstance(population, pa.Table) else []
-    return [name for name in _PLACES if name in names] or [None]
+    if not isinstance(population, pa.Table):
+        return [None]
+    names = population.column_names
+    return [name for name in _PLACES if name in names and population[name].null_count < len(population)] or [None]
 
 
 def _labels(side: Stratum, column: str | None, span: Span | None) -> pa.ChunkedArray:

@@ -57,7 +57,7 @@ class Resamples:
             return min(self.estimate - margin, 0), max(self.estimate + margin, 0), 1
         p_value = 2 * float(stdtr(self.degrees_of_freedom, -abs(self.estimate) / error)) if error else 0
         # Units that all agree are as likely as that many equal tosses of a coin.
-        return self.estimate - margin, self.estimate + margin, max(p_value, 0.5**self.degrees_of_freedom)
+        return self.estimate - margin, self.estimate + margin, max(p_value, 0.5 ** min(self.degrees_of_freedom, 1000))
 
     @property
     def _widening(self) -> float:

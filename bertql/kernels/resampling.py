@@ -14,7 +14,7 @@ from bertql.kernels.statistics import OfSums, Statistic
 NO_UNIT = -1  # of an item, or a member of a pair, that is given and not drawn
 RESAMPLES, FEWEST_RESAMPLES = 2000, 200
 MOST_UNITS = 4096  # more are joined at random into this many, which are as independent, so that the draw stays small
-_WEIGHTS_AT_ONCE = 1 << 21
+_WEIGHTS_AT_ONCE = 1 << 20
 _WEIGHTS_IN_ALL = 50_000_000  # past it there are fewer resamples
 
 
@@ -84,7 +84,7 @@ def draws(strata: np.ndarray, resamples: int, at_once: int, seed: int) -> Iterat
 
 @lru_cache(maxsize=4)
 def _counts(units: int, resamples: int, seed: int) -> np.ndarray:
-    at_once = max(_WEIGHTS_AT_ONCE // 16 // units, 1)
+    at_once = max(_WEIGHTS_AT_ONCE // 8 // units, 1)
     return np.concatenate([part.astype(np.int8) for part in draws(np.array([units]), resamples, at_once, seed)])
 
 
@@ -107,7 +107,7 @@ def _values(statistic: Statistic, units: Units, seed: int, resamples: int, step:
         totals = np.array([column.sum(dtype=np.float64) for column in statistic.columns])
         own = [sum(np.bincount(unit + 1, column, units.count + 1) for unit in members) for column in statistic.columns]
         by_unit = np.array(own)[:, 1:].T * step
-        changes = [(part - 1.0) @ by_unit for part in _batches(counts, 16 * units.count)]
+        changes = [(part - 1.0) @ by_unit for part in _batches(counts, 8 * units.count)]
         return statistic.finish(*(totals + np.concatenate(changes)).T)
     values = []
     for part in _batches(counts, max(len(units.first), units.count)):

@@ -47,7 +47,7 @@ class Bootstrap(Query):
     help = Help(
         "an interval around any SQL aggregate of a table or a query.",
         "BOOTSTRAP table USING (aggregate) [BY column, …]\n  [UNIT column] [CONFIDENCE 0.95] [SEED n]",
-        "BOOTSTRAP en.words USING (avg(pieces > 1));",
+        "BOOTSTRAP en.tokens USING (avg(pieces > 1));",
     )
 
     def prepare(self, scope: Scope) -> Step:
@@ -87,9 +87,7 @@ class Resampling(Step):
         self._require_units()
 
     def describe(self) -> Iterator[Line]:
-        groups = f", within each of {counted(len(self.sizes), 'group')}" * bool(self.by)
-        draws = f"{self.resamples:,} draws of {self.chosen.description}{groups}"
-        yield Line("resample", f"{self.confidence} intervals, from {draws}")
+        yield Line("resample", f"{self.confidence} intervals, from {self.resamples:,} draws of {self._drawn}")
         yield Line("sql", f"{self._label}, over {counted(len(self.table), 'row')} a draw")
 
     def run(self) -> Output:
@@ -185,11 +183,15 @@ class Resampling(Step):
         return for_duckdb(self.table.select(self.used)).take(self.order).combine_chunks()
 
     @property
+    def _drawn(self) -> str:
+        return self.chosen.description + f", apart in each of {counted(len(self.sizes), 'group')}" * bool(self.by)
+
+    @property
     def _label(self) -> str:
         return " ".join(self.sql.text.split())
 
     def _notes(self, bounds: np.ndarray) -> Iterator[str]:
-        yield f"the {self.confidence} intervals resample {self.chosen.description}"
+        yield f"the {self.confidence} intervals resample {self._drawn}"
         if self.chosen.has_few_documents:
             yield FEW_DOCUMENTS
         if few := int((self.effective < FEWEST_UNITS).sum()):

@@ -91,7 +91,7 @@ def test_a_file_a_set_and_a_vector_query_are_tables(db):
 
 def test_explain(db):
     plan = db.query("EXPLAIN BOOTSTRAP t USING (avg(x)) BY half UNIT speaker")
-    assert plan["detail"][0] == "95% intervals, from 2,000 draws of 40 speaker values, within each of 2 groups"
+    assert plan["detail"][0] == "95% intervals, from 2,000 draws of 40 speaker values, apart in each of 2 groups"
 
 
 @pytest.mark.parametrize(

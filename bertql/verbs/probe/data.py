@@ -18,7 +18,7 @@ from bertql.engine.operands import bind_stored, bind_tokens
 from bertql.engine.scope import Scope
 from bertql.engine.sets import BLOCK_ROWS
 from bertql.engine.stored import StoredSet
-from bertql.kernels.sampling import lowest, scramble, word_keys
+from bertql.kernels.sampling import scramble, word_keys
 from bertql.language.syntax import Clause, Operand
 
 if TYPE_CHECKING:
@@ -140,13 +140,13 @@ class ProbeData:
         held = held_documents(self.train, share, self.seed, "validation")
         held &= np.cumsum(held) <= 1.25 * share * len(held)  # one long document must not take the data
         contexts = self.train.rows["context_id"].to_numpy()
-        texts = np.unique(self.train.contexts.first_with_equal_text(contexts[held]))
-        labels = self._codes[0][held] if not self._adjacent else texts
-        if min(len(texts), len(np.unique(labels))) > 1:
+        kinds = self.train.contexts.first_with_equal_text(contexts) if self._adjacent else self._codes[0]
+        if len(np.unique(kinds[held & (kinds != NONE)])) > 1:
             return held
-        # One text, or a document of one label, would teach the solver to give one answer.
-        chosen = lowest(self.train.shuffle_keys(self.seed, "validation"), max(round(share * len(held)), 1))
-        return np.isin(np.arange(len(held)), chosen)
+        # One text, or documents of one label, would teach the solver to give one answer. So take some of every kind.
+        strata = self.train.first_copies() if self._adjacent else kinds
+        order = np.lexsort((self.train.shuffle_keys(self.seed, "validation"), strata))
+        return np.isin(np.arange(len(held)), order[:: round(1 / share)])
 
     @cached_property
     def descriptions(self) -> np.ndarray | None:
