@@ -274,7 +274,7 @@ def _notes_on_sets(analysis: Analysis, shifts: Sequence[Shift]) -> Iterator[str]
         if isinstance(leaf, StoredSet) and leaf.kind is not WORDS:
             counts, kind = leaf.collection.counts, leaf.kind.name
             kept, total = counts[leaf.kind.table], counts.get(f"corpus_{kind}", counts[kind])
-            if kind == "tokens" or kept < total:
+            if kept < total:
                 yield f"{leaf.collection.name}.{kind} keeps {kept:,} of the corpus's {total:,} {kind}"
     is_joined = all(shift.joins_spaces for shift in shifts)
     if analysis.shares_one_space and not is_joined and len({leaf.model for leaf in leaves if leaf.model}) > 1:

@@ -35,7 +35,8 @@ class ChosenUnits:
             if not _is_given(side):
                 families.setdefault(_family(side, unit), []).append(place)
         numbers = [np.broadcast_to(np.int32(NO_UNIT), len(side.positions)) for side in sides]
-        count, nouns, has_few_documents = 0, {}, False
+        nouns: dict[str, None] = {}
+        count, has_few_documents = 0, False
         for places in families.values():
             members = [sides[place] for place in places]
             columns = _candidates(members[0], unit)

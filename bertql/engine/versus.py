@@ -97,7 +97,7 @@ def _common(one: Stratum, other: Stratum) -> tuple[np.ndarray, np.ndarray]:
     """Where each common item stands in each. Of items with equal keys, the first goes with the first, and so on."""
     columns = [pair for sides in zip(one.sides, other.sides, strict=True) for pair in _key_columns(*sides)]
     split = len(one.positions)
-    if split == len(other.positions) and all(np.array_equal(*pair) for pair in columns):
+    if split == len(other.positions) and all(np.array_equal(own, theirs) for own, theirs in columns):
         return np.arange(split), np.arange(split)
     keys = np.zeros(split + len(other.positions), np.int64)
     for pair in columns:

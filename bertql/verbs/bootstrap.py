@@ -22,7 +22,7 @@ from bertql.kernels.intervals import FEWEST_UNITS, Resamples
 from bertql.kernels.resampling import affordable, draws
 from bertql.language.statements import Help, Query
 from bertql.language.syntax import Clause, File, Names, Source, SqlText, value_of
-from bertql.render.figures.chart import Chart
+from bertql.render.figures.chart import Chart, Kind
 from bertql.render.schema import ResultSchema
 from bertql.render.values import column_named, is_numeric
 
@@ -142,8 +142,8 @@ class Resampling(Step):
         with self.scope.session.reporter.task("BOOTSTRAP", self.resamples, worth_showing=rows > 100_000) as advance:
             for counts in draws(strata, self.resamples, at_once, value_of(self.query.seed, 0)):
                 repeats = counts.take(self.unit, axis=1).ravel()
-                drawn = (column[: len(repeats)].repeat(repeats) for column in (places, cells))
-                values.append(self._aggregated(*drawn, size=groups * len(counts)))
+                drawn, own = (column[: len(repeats)].repeat(repeats) for column in (places, cells))
+                values.append(self._aggregated(drawn, own, groups * len(counts)))
                 advance(len(counts))
         return np.concatenate(values).reshape(-1, groups)
 
@@ -207,7 +207,7 @@ class Resampling(Step):
             return Chart(named, "bar", "aggregate", ("value",))
         x = "layer" if "layer" in self.by else self.by[0]
         series = tuple(name for name in self.by if name != x)
-        kind = "line" if x == "layer" or is_numeric(table[x].type) else "bar"
+        kind: Kind = "line" if x == "layer" or is_numeric(table[x].type) else "bar"
         return Chart(table, kind, x, ("value",), series, y_label=self._label)
 
 

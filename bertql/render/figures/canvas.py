@@ -31,12 +31,13 @@ def canvas(grouping: Grouping, panel: Panel, symbols: Symbols, width: int, color
     height = HEIGHT if len(grouping.panels) == 1 else PANEL_HEIGHT
     figure.plot_size(width, height)
     on_axes = grouping.series if chart.kind == "line" else panel.series
-    x_range = _padded(np.concatenate([series.x for series in on_axes]))
+    xs = np.concatenate([series.x for series in on_axes])
+    x_range = _padded(xs)
     y_range = _padded(np.concatenate([y for series in on_axes for y in (series.y, series.low, series.high)]))
     if panel.ticks is not None:
         x_range = (-0.75, len(panel.ticks) - 0.25)  # plotext drops a name that would cross the frame
     elif any(map(grouping.dodge, on_axes)):
-        x_range = (x_range[0] - 0.5, x_range[1] + 0.5)
+        x_range = (xs.min() - 0.5, xs.max() + 0.5)
     figure.ruler("x").lim(*x_range)
     figure.ruler("y").lim(*y_range)
     columns, rows = width - 2, height - 2

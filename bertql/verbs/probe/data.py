@@ -18,7 +18,7 @@ from bertql.engine.operands import bind_stored, bind_tokens
 from bertql.engine.scope import Scope
 from bertql.engine.sets import BLOCK_ROWS
 from bertql.engine.stored import StoredSet
-from bertql.kernels.sampling import scramble, word_keys
+from bertql.kernels.sampling import seeded_hash, word_keys
 from bertql.language.syntax import Clause, Operand
 
 if TYPE_CHECKING:
@@ -128,7 +128,7 @@ class ProbeData:
 
         def drawn(part: StoredSet, codes: np.ndarray) -> np.ndarray:
             words = part.rows["word"].combine_chunks().dictionary_encode()
-            keys = scramble(word_keys(words.dictionary.to_pylist()), self.seed, "control")
+            keys = seeded_hash(word_keys(words.dictionary.to_pylist()), self.seed, "control")
             return np.where(codes != NONE, pool[keys % np.uint64(len(pool))][words.indices.to_numpy()], NONE)
 
         return Labels.of(drawn(self.train, self._codes[0]), drawn(self.test, self._codes[1]))
@@ -156,7 +156,7 @@ class ProbeData:
         table, codes = self._adjacent[0].table, self._codes[0]
         contexts, own = (part.rows["context_id"].to_numpy() for part in (table, self.train))
         ids, held = np.flatnonzero(np.isin(contexts, own)), np.isin(contexts, own[self.validation])
-        ids = ids[np.lexsort((scramble(ids), held[ids], codes[ids]))]
+        ids = ids[np.lexsort((seeded_hash(ids), held[ids], codes[ids]))]
         words = codes[ids]
         firsts = np.searchsorted(words, words)
         ranks = np.arange(len(ids)) - firsts
