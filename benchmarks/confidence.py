@@ -42,7 +42,7 @@ def main(store):
     with bertql.connect(store, read_only=True, quiet=True) as db:
         db.query(f"{QUERY} LAYER 0 SEED 1 CONFIDENCE")  # imports, and with another seed no draw to use again
         clauses = ("", "CONFIDENCE", "CONFIDENCE VERSUS LAYER 8")
-        runs = take_turns({clause: partial(processor_time, db, f"{QUERY} {clause}") for clause in clauses}, rounds=1)
+        runs = take_turns({clause: partial(processor_time, db, f"{QUERY} {clause}") for clause in clauses}, rounds=2)
         plain, rows = runs.pop("")
         print(f"{rows[0]['n']:,} words x {len(rows)} layers: {plain:.2f} s of processor time")
         for clause, (seconds, _) in runs.items():

@@ -69,13 +69,13 @@ def aer(rng, count):
 
 
 def pairs(rng, count):
-    """The mean cosine of 1,000 random pairs of so many words, some of which are close to all others."""
-    left = rng.integers(count, size=1000)
-    right = (left + rng.integers(1, count, size=1000)) % count
+    """The mean cosine of 400 random pairs of so many words, some of which are close to all others."""
+    left = rng.integers(count, size=400)
+    right = (left + rng.integers(1, count, size=400)) % count
     _, pair = np.unique(np.minimum(left, right) * count + np.maximum(left, right), return_inverse=True)
     _, members = np.unique([left, right], return_inverse=True)
     effects = rng.normal(size=(2, count))
-    return list(members), [mean_of(own[left] + own[right] + rng.normal(size=1000)[pair]) for own in effects]
+    return list(members), [mean_of(own[left] + own[right] + rng.normal(size=400)[pair]) for own in effects]
 
 
 WORLDS = {
