@@ -66,6 +66,12 @@ def test_a_single_layer_has_an_error_bar():
     assert sum(" │ " in line[6:-2] for line in text.splitlines()) > 15
 
 
+def test_error_bars_at_one_layer_name_no_other():
+    table = pa.table({"layer": [8, 8], "s": list("pq"), "v": [2, 2], "low": [1, 1], "high": [3, 3]})
+    lines = render(Chart(table, "line", "layer", ("v",), ("s",)), 60, color=False).splitlines()
+    assert ["8"] in map(str.split, lines)
+
+
 def test_bars_have_error_bars_and_a_zero_line():
     assert render(Chart(BOUNDED, "bar", "layer", ("v",)), 46, color=False).splitlines()[1:] == [
         "0  -1.00 ├─────●──┤██┊",
