@@ -11,6 +11,8 @@ from bertql.kernels.features import Features
 from bertql.kernels.products import product
 
 _WHITENING_FLOOR = 1e-3  # of the mean variance, so that empty directions are not blown up
+# With few rows for each dimension, white vectors would all be equally far apart. So the floor then rises.
+_AMPLE_ROWS, _SCARCITY_FLOOR = 8, 15
 _COVARIANCE_RIDGE = 0.05
 _ROWS_AT_ONCE = 1024
 
@@ -27,7 +29,8 @@ def whitening(features: Features) -> tuple[Tensor, Tensor, Tensor]:
     offset = total / len(features)
     variances, axes = torch.linalg.eigh(squares / len(features) - torch.outer(offset, offset))
     variances = variances.clamp(min=0)
-    floored = variances + _WHITENING_FLOOR * variances.mean().clamp(min=1e-12)
+    floor = _WHITENING_FLOOR + _SCARCITY_FLOOR * max(features.width / len(features) - 1 / _AMPLE_ROWS, 0)
+    floored = variances + floor * variances.mean().clamp(min=1e-12)
     parts = (origin.cpu() + offset, axes / floored.sqrt(), (variances / floored).diag())
     mean, matrix, covariance = (part.float().to(features.device) for part in parts)
     return mean, matrix, covariance

@@ -133,3 +133,12 @@ def test_an_experiment_is_adamw_on_the_cross_entropy(device, name):
 
     *_, found = experiment(name, features_of(vectors, device), labels, 9, torch.as_tensor(output).float(), 20, seed=5)
     assert np.c_[found.weights.cpu(), found.bias.cpu()] == approx(last @ trained, abs=1e-4)
+
+
+def test_fewer_rows_than_dimensions_are_not_whitened_to_equal_distances(device):
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(1100, 200)) / np.sqrt(np.arange(1, 201))
+    labels = (vectors[:, 0] > 0).astype(int)
+    classifier = fit_fast(vectors[:100], labels[:100], None, device)
+    accuracy, loss = plain_scores(classifier, vectors[100:], labels[100:])
+    assert accuracy > 0.8 and loss < np.log(2)
