@@ -8,6 +8,7 @@ BENCHMARKS = (
     *("ingest", "gpu", "first_pass", "memory", "confusions", "importing"),
     *("startup", "nearest", "retrieve", "million", "verbs"),
     *("probes", "probe_memory"),
+    *("comparison", "analogy", "association"),
 )
 INPUTS = {
     "text": "a corpus with a sentence a line, of 30,000 words or more, in Norwegian",

@@ -29,7 +29,7 @@ def checkout(tmp_path_factory, demo_files):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         patch.setattr(tiny_models, "DEPTH", 12)
-        tiny_models.save_tiny_model("bert-cased", DEFAULT_MODEL)
+        tiny_models.save_tiny_model("bert-cased", DEFAULT_MODEL, with_head=True, with_mask=True)
         shutil.copytree(ROOT / "stores" / "demo", "stores/demo")
         with bertql.connect("demo", quiet=True) as db:
             db.query(BUILD_DEMO, model=DEFAULT_MODEL, **demo_files)
@@ -49,10 +49,6 @@ def cooked(db, title):
     results = [outcome.result for outcome in db.run(script) if outcome.result is not None and outcome.shown]
     assert all(map(len, results))
     return results
-
-
-def centred(vocabulary, layer):
-    return dict(zip(vocabulary.words, unit(vocabulary.at(layer) - vocabulary.at(layer).mean(axis=0)), strict=True))
 
 
 def test_every_recipe_has_a_test():
@@ -77,28 +73,6 @@ def test_hubs(db):
         assert row["top_ten_share"] == approx(sum(count for _, count in others.most_common(10)) / len(wrong))
     near = Counter(np.array(words.words)[np.argsort(-cosines(wrong.at(11), words.at(11)))[:, :10]].ravel())
     assert hubs["near_wrong"] == [near[word] for word in hubs["word"]]
-
-
-def test_changed_meaning(db):
-    changes, _ = cooked(db, "Words that changed meaning between two corpora")
-    old, control, new = (centred(stored(db, name), 8) for name in ("old", "control", "new"))
-    expected = {word: old[word] @ (control[word] - new[word]) for word in old.keys() & control.keys() & new.keys()}
-    assert "bank" in expected
-    assert changes["word"] == sorted(expected, key=expected.get, reverse=True)[:10]
-    assert changes["change"] == approx([expected[word] for word in changes["word"]], abs=1e-4)
-
-
-def test_fine_tuning(db):
-    import transformers
-
-    tokenizer = transformers.AutoTokenizer.from_pretrained(DEFAULT_MODEL)
-    network = transformers.AutoModel.from_pretrained(DEFAULT_MODEL)
-    network.get_input_embeddings().weight.data[tokenizer.convert_tokens_to_ids("bank")] *= -1
-    for part in (tokenizer, network):
-        part.save_pretrained("checkpoints/tuned")
-    by_layer, moved = cooked(db, "Words that fine-tuning moved")
-    assert by_layer["layer"] == list(range(13))
-    assert moved["word"][0] == "bank"
 
 
 def test_senses(db):
@@ -162,7 +136,8 @@ class KeyedVectors:
 
 def test_the_equivalents_run_and_compute_what_gensims_calls_do(db):
     Path("judged.tsv").write_text("king\tqueen\t8.5\ncake\tbread\t6\ndog\twater\t1\n")
-    rows = re.findall(r"^\| (.+) \| `(.+)` \|$", SECTIONS["From gensim and minicons"], re.MULTILINE)
+    Path("questions.txt").write_text(": royalty\nman king woman queen\n")
+    rows = re.findall(r"^\| (.+) \| `(.+)` \|$", SECTIONS["From other tools"], re.MULTILINE)
     results = {there.strip("`"): db.query(here) for there, here in rows}
     assert all(result is None or len(result) for result in results.values())
     peer = {"kv": KeyedVectors("en.vec")}

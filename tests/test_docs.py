@@ -11,9 +11,10 @@ from conftest import BUILD_DEMO
 import bertql
 from bertql.common.models import DEFAULT_MODEL
 from bertql.language.grammar import keywords, verbs
+from bertql.verbs import parse_script
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -22,16 +23,22 @@ def blocks(page, language):
     )
 
 
-@pytest.fixture(autouse=True)
-def checkout(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+# These have tests of their own, with the files that they need.
+TESTED_APART = {"tutorial.md", "cookbook.md", "files.md"}
+ON_THE_DEMO = [page for page in PAGES if blocks(page, "sql") and page.name not in TESTED_APART]
 
 
-@pytest.fixture
-def stand_in(monkeypatch):
-    monkeypatch.setattr(tiny_models, "DEPTH", 12)
-    tiny_models.save_tiny_model("bert-cased", DEFAULT_MODEL)
-    shutil.copytree(ROOT / "stores" / "demo", "stores/demo")
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory, demo_files):
+    folder = tmp_path_factory.mktemp("manual")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setattr(tiny_models, "DEPTH", 12)
+        tiny_models.save_tiny_model("bert-cased", DEFAULT_MODEL, with_head=True, with_mask=True)
+        shutil.copytree(ROOT / "stores" / "demo", "stores/demo")
+        with bertql.connect("demo", quiet=True) as db:
+            db.query(BUILD_DEMO, model=DEFAULT_MODEL, **demo_files)
+    return folder
 
 
 def run_examples(db, page):
@@ -40,21 +47,27 @@ def run_examples(db, page):
     assert all(len(outcome.result) for outcome in outcomes if outcome.result is not None)
 
 
-def test_the_reference_and_the_readme(stand_in, demo_files):
-    with bertql.connect("demo", quiet=True) as db:
-        db.query(BUILD_DEMO, model=DEFAULT_MODEL, **demo_files)
-        run_examples(db, "docs/language.md")
-        run_examples(db, "README.md")
-        run_examples(db, "docs/output.md")
+@pytest.mark.parametrize("page", ON_THE_DEMO, ids=lambda page: page.name)
+def test_a_page_runs_on_a_new_demo_store(page, checkout, tmp_path, monkeypatch):
+    monkeypatch.chdir(checkout)
+    with bertql.connect(shutil.copytree("demo", tmp_path / "demo"), quiet=True) as db:
+        run_examples(db, page)
 
 
-def test_the_tutorial_and_the_python_examples(stand_in, capsys):
+def test_the_tutorial_and_the_python_examples(checkout, monkeypatch, capsys):
+    monkeypatch.chdir(checkout)
     with bertql.connect("stores/first", quiet=True) as db:
         run_examples(db, "docs/tutorial.md")
     for page in PAGES:
         for block in blocks(page, "python"):
             exec(block, {})
             assert capsys.readouterr().out, page
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_on_outside_data_parse(page):
+    for block in blocks(page, "bql"):
+        assert parse_script(block, dict.fromkeys(re.findall(r"\$(\w+)", block), "1"))
 
 
 def test_every_verb_has_an_example_and_every_keyword_is_explained():
@@ -64,7 +77,14 @@ def test_every_verb_has_an_example_and_every_keyword_is_explained():
     assert [keyword for keyword in keywords() if keyword not in manual] == []
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)$", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"

@@ -74,7 +74,7 @@ class StoredSet(Leaf):
 
     def describe(self) -> Line:
         rows, memory = f"{len(self):,} of {self._table_rows:,} rows", byte_size(4 * len(self) * self.width)
-        return Line("read", f"{self.collection.name}.{self.kind.name}: {rows}, {memory} a layer in memory")
+        return Line("read", f"{self.collection.name}.{self.kind.name}: {rows}, {memory} a layer")
 
     @cached_property
     def rows(self) -> pa.Table:

@@ -12,9 +12,6 @@ def seeded_hash(keys: np.ndarray, seed: int = 0, purpose: str = "") -> np.ndarra
     return _mix(keys.astype(np.uint64) + _mix(salt + np.uint64(0x9E3779B97F4A7C15)))
 
 
-scramble = seeded_hash
-
-
 def word_keys(words: Iterable[str]) -> np.ndarray:
     return np.fromiter((zlib.crc32(word.encode()) for word in words), np.uint64)
 

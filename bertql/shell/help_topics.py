@@ -92,7 +92,7 @@ _CLAUSES: dict[str, Callable[[], Help]] = {
     ),
     "VERSUS": lambda: Help(
         "each row's difference from a baseline, with its interval and p-value.",
-        "score VERSUS LAYER n | SHIFT shift | MODEL alias | METRIC metric | SEED n",
+        "score VERSUS LAYER n | SHIFT shift | MODEL alias | METRIC metric | SEED n | SOLVER name | OFFSET n",
         "RETRIEVE no FROM en USING dictionary LAYER 8 SHIFT none, mean VERSUS SHIFT none;",
     ),
     "INTO": lambda: Help(

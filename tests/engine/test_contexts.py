@@ -20,7 +20,8 @@ ROWS = {
     "no": NORWEGIAN,
     "score": SCORES,
     "Genre": ["news", "blog", "talk"] * (COUNT // 3),
-    "i": [1] * COUNT, "id": range(100, 100 + COUNT),
+    "i": [1] * COUNT,
+    "id": range(100, 100 + COUNT),
 }
 
 

@@ -18,7 +18,9 @@ from bertql.shell.help_topics import topic, topic_names
 def model(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tiny_models, "DEPTH", 12)
-        folder = tiny_models.save_tiny_model("bert-cased", tmp_path_factory.mktemp("model"))
+        folder = tiny_models.save_tiny_model(
+            "bert-cased", tmp_path_factory.mktemp("model"), with_head=True, with_mask=True
+        )
         patch.setattr("bertql.engine.models.DEFAULT_MODEL", folder)
         yield folder
 
