@@ -72,7 +72,7 @@ def test_examples_on_outside_data_parse(page):
 
 def test_every_verb_has_an_example_and_every_keyword_is_explained():
     examples = "".join(block for page in PAGES for block in blocks(page, "sql"))
-    assert [verb for verb in verbs() if not re.search(rf"^{verb}\b", examples, re.MULTILINE)] == []
+    assert [verb for verb in verbs() if not re.search(rf"(^|\(){verb}\b", examples, re.MULTILINE)] == []
     manual = "".join(page.read_text(encoding="utf-8") for page in PAGES).upper()
     assert [keyword for keyword in keywords() if keyword not in manual] == []
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from bertql.common.errors import BertqlError
 
 DEFAULT_MODEL = "google-bert/bert-base-multilingual-cased"
-CONTEXT_POOLS = ("mean", "cls", "last", "max")
 _IN_MEMORY = "memory:"  # no hub id or absolute path starts so
 _REVISION = re.compile(r"\w[\w.+=/-]*")
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)

@@ -48,6 +48,7 @@ class Analysis(ABC):
     sets: Sequence[VectorSet]  # the first is the anchor, whose space a shift moves the others to
     schema = ResultSchema()  # of the rows that its tasks give, without the axes
     score: Score | None = None  # a score runs on every layer, and gives its rows only with DETAIL
+    unit_columns: tuple[str, ...] = ("word",)  # of a score's rows, for BOOTSTRAP, where they have no context_id
     notes: tuple[str, ...] = ()  # said beside the result
     combinations = 1  # of the verb's own lists, such as offsets, in one cell
     shares_one_space = True  # whether it takes cosines or distances across its sets
@@ -92,6 +93,11 @@ def unfitted(members: StoredSet, positions: np.ndarray, space: Space) -> np.ndar
         message = f"{space.shift.label.partition('(')[0]} was fitted on every word there is to score"
         raise BertqlError(message, "Fit on one list of pairs and score on another.", space.shift.span)
     return usable
+
+
+def fitted_note(space: Space) -> tuple[str, ...]:
+    """For a score that cannot leave words out, as `unfitted` does."""
+    return ("the words that the shift was fitted on are scored too",) * bool(space.shift.fitted_on)
 
 
 def stacked(tables: Sequence[pa.Table]) -> pa.Table:

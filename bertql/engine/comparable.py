@@ -16,7 +16,8 @@ def common_layers(leaves: Sequence[Leaf], clause: Clause[Layers] | None, every_b
     shared = sorted(set.intersection(*(set(leaf.layers) for leaf in layered)))
     if not shared:
         stored = dict.fromkeys(f"{leaf.label} has {describe_layers(leaf.layers)}" for leaf in layered)
-        raise BertqlError(f"the sets share no layer: {listed(stored)}", "Build one again with LAYER ALL REPLACE.")
+        hint = "Repeat the statement that built one, with LAYER ALL REPLACE, and then any APPEND."
+        raise BertqlError(f"the sets share no layer: {listed(stored)}", hint)
     return choose_layers(
         clause, shared, min(leaf.model.depth if leaf.model else 0 for leaf in layered), every_by_default
     )
@@ -40,7 +41,7 @@ def require_one_model(leaves: Sequence[Leaf], scope: Scope) -> None:
     (other, second), (one, first) = list(weights.items())[-2:]
     names = [scope.models.label(model.name) for model in (one, other)]
     if one.name == other.name:
-        hint = "Build the older collection again with REPLACE."
+        hint = "Repeat the statement that built the older collection, with REPLACE, and any APPEND."
         raise BertqlError(
             f"{first.label} and {second.label} come from different weights of {names[0]}", hint, second.span
         )

@@ -23,6 +23,10 @@ def labels_of(members: StoredSet, clause: Clause[str | SqlText], scope: Scope) -
         raise BertqlError(
             f"{label_name(clause)} holds lists or records", "Pick one value with SQL, as in FOR (tags[1]).", clause.span
         )
+    if pa.types.is_interval(labels.type):
+        raise BertqlError(
+            f"{label_name(clause)} holds lengths of time", "Make a number of it with epoch(…).", clause.span
+        )
     return labels.cast(labels.type.value_type) if pa.types.is_dictionary(labels.type) else labels
 
 

@@ -51,6 +51,6 @@ def _expand(numbers: NumberRange, available: Sequence[int], depth: int) -> range
     if first > last:
         raise BertqlError("this range is empty", f"Write the lower layer first: {last}..{first}", numbers.span)
     if missing := [layer for layer in range(first, last + 1) if layer not in available]:
-        hint = f"{choices} To store more, build again with LAYER ALL REPLACE."
+        hint = f"{choices} To store more, repeat its statement with LAYER ALL REPLACE, and then any APPEND."
         raise BertqlError(f"layer {describe_layers(missing)} is not stored", hint, numbers.span)
     return range(first, last + 1)

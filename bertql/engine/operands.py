@@ -236,7 +236,7 @@ def _bind_sum(operand: syntax.Sum, scope: Scope) -> SumOf:
     terms = [(sign, bind(term, scope)) for sign, term in operand.terms]
     for _, term in terms:
         if len(term) != 1:
-            hint = f"For the set's mean, write MEAN({term.label})."
+            hint = "For the set's mean, put MEAN(…) around it."
             raise BertqlError("only single vectors can be added", hint, term.span)
     label = " ".join(f"{'+' if sign > 0 else '-'} {term.label}" for sign, term in terms).removeprefix("+ ")
     return SumOf(label=label, span=operand.span, terms=terms)

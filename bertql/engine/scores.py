@@ -24,7 +24,7 @@ class Score:
 
     summary: str
     schema: ResultSchema
-    strata: Sequence[Stratum] = ()
+    strata: Sequence[Stratum]
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from bertql.engine.kinds import WORDS
 from bertql.engine.layers import Layer
 from bertql.engine.metrics import metric_named
 from bertql.engine.scope import Scope
-from bertql.engine.sets import BLOCK_ROWS, Leaf, leaves_of
+from bertql.engine.sets import BLOCK_ROWS, Leaf, VectorSet, leaves_of
 from bertql.engine.shifts import Shift
 from bertql.engine.space import Space
 from bertql.engine.steps import Line, Output, Step
@@ -95,6 +95,7 @@ class Sweep(Step):
         self.uncertainty = _uncertainty(query)
         self.cells: deque[Cell] = deque()
         self.notes: list[str] = []
+        self._read_by_shifts: dict[Analysis, list[VectorSet]] = {}
         models, seeds = query.models(scope), with_baseline("seed", _seeds(query.seed), baseline, lambda own: own.value)
         self._shows_seed = len(seeds) > 1 or not all(numbers.is_single for numbers in value_of(query.seed, ()))
         for model, seed in product(models, seeds):
@@ -116,7 +117,9 @@ class Sweep(Step):
             }
             lists = "; ".join(f"{axis} {', '.join(values[axis])}" for axis in values)
             yield Line("sweep", f"{counted(len(cells), 'cell')}: {lists}")
-            yield from (leaf.describe() for leaf in leaves_of(analysis.sets))
+            read = [leaf.describe() for leaf in leaves_of(analysis.sets)]
+            for_shifts = dict.fromkeys(leaf.describe() for leaf in leaves_of(self._read_by_shifts[analysis]))
+            yield from (*read, *(line for line in for_shifts if line not in read))
             for description in dict.fromkeys(cell.task.description for cell in cells):
                 yield Line("search" if "metric" in analysis.axes else "compute", description)
             if analysis.score and not self.query.rows_clause:
@@ -141,7 +144,8 @@ class Sweep(Step):
                     summaries.append(_with_axes(self._summary(cell, items), cell))
                 if self.query.rows_clause or not cell.analysis.score:
                     rows.append(_with_axes(items.table, cell))
-        of_rows = (stacked(rows), replace(analysis.schema, axes=axes)) if rows else None
+        unit_columns = analysis.unit_columns if analysis.score else ()
+        of_rows = (stacked(rows), replace(analysis.schema, axes=axes, unit_columns=unit_columns)) if rows else None
         of_summaries = (stacked(summaries), replace(analysis.score.schema, axes=axes)) if analysis.score else None
         if self.uncertainty and of_summaries:
             of_summaries = self.uncertainty.added_to(*of_summaries)
@@ -163,6 +167,7 @@ class Sweep(Step):
         names = with_baseline("metric", distinct_values(query.metric) or ["cosine"], baseline, lambda own: own.value)
         metrics = [metric_named(name) for name in names]
         inputs = leaves_of([*analysis.sets, *(other for shift in shifts for other in shift.inputs)])
+        self._read_by_shifts[analysis] = [other for shift in shifts if shift.reads_inputs for other in shift.inputs]
         layers = self._layers(analysis, inputs, all(shift.bridges_widths for shift in shifts), scope)
         for leaf in inputs:
             leaf.expect(list(layers))

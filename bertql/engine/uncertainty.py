@@ -85,7 +85,7 @@ class Uncertainty:
 
     def check(self, score: Score) -> None:
         """Refuse what no cell could have enough units for."""
-        if score.strata and not (whole := ChosenUnits.of(score.strata, self.unit)).are_enough:
+        if not (whole := ChosenUnits.of(score.strata, self.unit)).are_enough:
             alone = (ChosenUnits.of([stratum], self.unit) for stratum in score.strata)
             if not any(units.are_enough for units in alone):
                 raise whole.too_few(self.span)
@@ -94,9 +94,7 @@ class Uncertainty:
         self._cells_left.update(map(self._others, cells))
 
     def describe(self, score: Score) -> Iterator[Line]:
-        units = ChosenUnits.of(score.strata, self.unit).description if score.strata else "its items"
-        by = "" if score.strata else f", by {self.unit.value if self.unit else score.schema.unit or 'row'}"
-        draws = f"up to {self.confidence.resamples:,} draws of {units}{by}"
+        draws = f"up to {self.confidence.resamples:,} draws of {ChosenUnits.of(score.strata, self.unit).description}"
         yield Line("resample", f"{self.confidence} intervals of {score.schema.headline}, from {draws}; no new search")
         if self.baseline:
             yield Line(

@@ -16,7 +16,7 @@ from bertql.kernels.intervals import FEWEST_IN_A_STRATUM, FEWEST_UNITS, effectiv
 from bertql.kernels.resampling import NO_UNIT, Units
 from bertql.language.syntax import Clause
 
-_NOUNS = {"word": "word", "doc": "document", "context_id": "context", None: "row"}
+_NOUNS = {"word": "word", "doc": "document", "context_id": "context", "context_id_a": "context", None: "row"}
 _PLACES = ("doc", "context_id")  # from the larger unit to the smaller
 
 

@@ -58,7 +58,7 @@ class Baseline:
             raise BertqlError(message, f"After VERSUS, write {choices}.", self.clause.span)
 
     def alone(self) -> BertqlError:
-        hint = f"Add a {self.keyword} clause that lists what to compare with it."
+        hint = f"List what to compare with it after {self.keyword}."
         return BertqlError("there is nothing but the baseline in this sweep", hint, self.clause.span)
 
 

@@ -20,6 +20,7 @@ class ResultSchema:
     lower_is_better: tuple[str, ...] = ()
     headline: str | None = None  # a score's main measure, which `low` and `high` bound
     unit: str | None = None  # what is resampled for an interval, such as "word" or "doc"
+    unit_columns: tuple[str, ...] = ()  # in the rows behind a score, the column of that unit, or two for a pair
     set_pair: tuple[str, ...] = ()  # two columns that together name a pair of sets
     coordinates: tuple[str, ...] = ()  # the two columns of a map, whose values mean nothing in themselves
     occurrence: tuple[str, ...] = ()  # a context, and the start and the end of a span in it
@@ -66,4 +67,5 @@ class ResultSchema:
         return table.replace_schema_metadata({_METADATA_KEY: json.dumps(roles)})
 
 
-_WHOLE = ("set_pair", "coordinates", "occurrence", "labelled_text")  # of no use unless all their columns are there
+# Of no use unless all their columns are there.
+_WHOLE = ("unit_columns", "set_pair", "coordinates", "occurrence", "labelled_text")

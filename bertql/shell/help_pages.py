@@ -48,7 +48,9 @@ def _shared_clauses(name: str) -> str:
     if name not in sections()["queries"]:
         return ""
     accepted = next_keywords(topic(name).example.removesuffix(";").rpartition(";")[2])
-    return "\n  also takes " + listed(clause for clause in (*sections()["clauses"], "PLOT") if clause in accepted)
+    return "\n  also takes " + listed(
+        clause for clause in (*sections()["clauses"], "UNIT", "PLOT") if clause in accepted
+    )
 
 
 def _grid(rows: Mapping[str, str]) -> RenderableType:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from bertql.common.errors import BertqlError, pointing_at
 from bertql.common.progress import Advance
 from bertql.common.text import counted
-from bertql.engine.analysis import Analysis, Items, Task, stacked
+from bertql.engine.analysis import Analysis, Items, Task, fitted_note, stacked
 from bertql.engine.gold import gold_of
 from bertql.engine.operands import bind_tokens
 from bertql.engine.scope import Scope
@@ -201,8 +201,7 @@ class ScoredAlignment(Alignment):
             column = pc.equal(table["outcome"], outcome).cast(pa.int8()) if self.detail else pa.array(of_lines)
             table = table.append_column(f"_{outcome}", column)
         table = table.append_column("_lines", pa.repeat(len(self.lines), len(table)))
-        notes = ("the words that the shift was fitted on are scored too",) * bool(space.shift.fitted_on)
-        return Items(table, lambda: [Sample(self.strata, error_rate_of(*by_line))], notes)
+        return Items(table, lambda: [Sample(self.strata, error_rate_of(*by_line))], fitted_note(space))
 
     def _missed(self, space: Space, lines: np.ndarray, gold: GoldLinks) -> pa.Table:
         """A token that is not in its set has no word and no cosine."""

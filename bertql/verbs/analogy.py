@@ -59,6 +59,7 @@ class Analogy(SweepQuery, TableLayout):
 
 class Answering(Analysis):
     schema = ResultSchema(keys=("section", *ROLES), measures=("rank",))
+    unit_columns = ("c",)
 
     def __init__(self, query: Analogy, scope: Scope) -> None:
         self.detail = bool(query.detail)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from bertql.common.errors import BertqlError
 from bertql.common.progress import Advance
 from bertql.common.text import counted
-from bertql.engine.analysis import Analysis, Items, Task, stacked
+from bertql.engine.analysis import Analysis, Items, Task, fitted_note, stacked
 from bertql.engine.kinds import OCCURRENCE
 from bertql.engine.operands import bind, bind_beside
 from bertql.engine.scope import Scope
@@ -103,7 +103,7 @@ class Association(Analysis):
                 "_p": _constant(self.test.p_greater(of_x, of_y) if is_defined else None, len(associations)),
             }
             notes = () if is_defined else ("where every member has the same association, there is no effect size",)
-            return Items(pa.table(columns), lambda: [Sample(self.strata, statistic)], notes)
+            return Items(pa.table(columns), lambda: [Sample(self.strata, statistic)], (*notes, *fitted_note(space)))
 
         count = self.test.exact_count
         splits = f"all {count:,} splits" if count else f"{MOST_SPLITS:,} random splits"

@@ -74,7 +74,7 @@ class Resampling(Step):
             hint = "Compute it in a query, and BOOTSTRAP that query's rows."
             raise BertqlError("a window function would reach across resamples", hint, self.sql.span)
         self.used = [name for name in table.column_names if normalize(name).lower() in words or "columns" in words]
-        self.chosen = ChosenUnits.of([Stratum.of_table(table, ())], query.unit)
+        self.chosen = ChosenUnits.of([Stratum.of_table(table, ())], query.unit or self._declared_unit())
         self.order, self.group, self.unit = self._sorted()
         self.group_of_unit = self.group[np.flatnonzero(np.diff(self.unit, prepend=-1))]
         self.sizes = np.bincount(self.group)
@@ -108,6 +108,18 @@ class Resampling(Step):
         schema = ResultSchema(axes, keys, tuple(numbers), headline="value", unit=value_of(self.query.unit, None))
         table = schema.attached_to(table)
         return Output(table, tuple(self._notes(bounds)), lambda: self._chart(table))
+
+    def _declared_unit(self) -> Clause[str] | None:
+        """The rows of a score's DETAIL are drawn by the score's own unit."""
+        table = self.table
+        if "context_id" in table.column_names and not table["context_id"].null_count:
+            return None
+        varying = [name for name in ResultSchema.of(table).unit_columns if len(table[name].unique()) > 1]
+        if len(varying) > 1:
+            message = f"these rows are pairs, which share their {varying[0]} and {varying[1]} with other rows"
+            hint = f"CONFIDENCE on the query draws both members. To draw by one alone, add UNIT {varying[0]}."
+            raise BertqlError(message, hint, self.query.source.span)
+        return Clause("unit", varying[0], span=self.query.source.span) if varying else None
 
     def _sorted(self) -> tuple[np.ndarray, ...]:
         """The rows by group and unit, with their numbers. Rows that are their own units are sorted by their values,

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from bertql.common.errors import BertqlError
 from bertql.common.progress import Advance
-from bertql.engine.analysis import Analysis, Items, Task
+from bertql.engine.analysis import Analysis, Items, Task, fitted_note
 from bertql.engine.kinds import CONTEXTS, TOKENS, WORDS
 from bertql.engine.labels import label_name, labels_of
 from bertql.engine.operands import bind_stored, bind_tokens
@@ -66,6 +66,8 @@ class Correlate(SweepQuery, PairsLayout):
 class Correlation(Analysis):
     """`pairs` has a row for each of `positions`, with its `score` and that score as `_number`."""
 
+    unit_columns = ("source", "target")
+
     def __init__(
         self, sets: Sequence[StoredSet], positions: Sequence[np.ndarray], pairs: pa.Table, stratum: Stratum, given: int
     ) -> None:
@@ -88,6 +90,7 @@ class Correlation(Analysis):
             return Items(
                 self.pairs.append_column("similarity", pa.array(cosines)),
                 lambda: [Sample([self.stratum], spearman_of(self.pairs["_number"].to_numpy(), cosines))],
+                fitted_note(space),
             )
 
         return Task(f"the cosines of {len(self.pairs):,} pairs", compute)

@@ -50,7 +50,7 @@ class Matching(Analysis):
         self.source = bind_stored(query.source, scope, TOKENS, WORDS)
         self.target = bind_stored(query.target, scope, WORDS)
         self.sets = [self.target, self.source]
-        self.has_originals = "original" in self.source.rows.column_names
+        self.has_originals = self.source.collection.verb == "corrupt" and self.source.kind is TOKENS
         self.known = np.flatnonzero(self.target.find(self.source.rows["word"]) >= 0)
         if not len(self.known):
             hint = "Match against a vocabulary in the same language."

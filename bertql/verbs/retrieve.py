@@ -52,6 +52,7 @@ class Retrieve(SweepQuery, PairsLayout):
 class Retrieval(Analysis):
     axes = SEARCH_AXES
     schema = ResultSchema(keys=("source", "context_id", "position"), measures=("rank",))
+    unit_columns = ("source",)
 
     def __init__(self, query: Retrieve, scope: Scope) -> None:
         self.detail = bool(query.detail)

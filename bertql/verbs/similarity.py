@@ -96,6 +96,8 @@ class SampledPairs(Analysis):
     def __init__(self, query: Similarity, scope: Scope) -> None:
         self.query, self.seed = query, scope.seed
         self.sets = bind_all(query.operands, scope)
+        unit = "word" if self.sets[0].kind is WORDS else "context_id"
+        self.unit_columns = ("word_a",) if query.by_word else (f"{unit}_a", f"{unit}_b")
         self.pairing = self._same_word_pairs if query.by_word else self._random_pairs
         self._pairs = {frozenset[str](): self.pairing(self.sets)}  # by the words that a shift was fitted on
         self.score = _score(("a", "b"), self.sets[0].kind.unit, [pairs.stratum for pairs in self._pairs[frozenset()]])
@@ -158,7 +160,7 @@ class SampledPairs(Analysis):
 class AdjacentPairs(Analysis):
     """SIMILARITY set OFFSET -10..10"""
 
-    schema = _DETAIL
+    schema, unit_columns = _DETAIL, ("context_id_a",)
 
     def __init__(self, query: Similarity, offset: Clause[Ranges], scope: Scope) -> None:
         if len(query.operands) > 1 or query.by_word:

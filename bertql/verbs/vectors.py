@@ -17,7 +17,7 @@ from bertql.engine.sweep import SweepQuery
 from bertql.language.statements import Help
 from bertql.language.syntax import Operand
 from bertql.render.figures.chart import Chart
-from bertql.render.schema import ResultSchema
+from bertql.render.schema import SWEEP_AXES, ResultSchema
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,10 @@ class Vectors(SweepQuery):
     )
 
     def bind(self, scope: Scope) -> Analysis:
-        return VectorRows(bind(self.members, scope))
+        return VectorListing(bind(self.members, scope))
 
 
-class VectorRows(Analysis):
+class VectorListing(Analysis):
     def __init__(self, members: VectorSet) -> None:
         self.members, self.sets = members, [members]
         self.schema = ResultSchema(keys=members.kind.key)
@@ -55,8 +55,14 @@ class VectorRows(Analysis):
 
     def _rows(self) -> pa.Table:
         members = self.members
-        if not (isinstance(members, StoredSet) and members.kind is CONTEXTS):
-            return members.rows
-        taken = ("id", "context_id", "text", "context", "vector", *self.axes, "seed")
-        others = {name: members.column(name) for name in members.column_names if name not in taken}
-        return pa.table(members.names(members.rows) | others)
+        rows = members.rows
+        if isinstance(members, StoredSet) and members.kind is CONTEXTS:
+            own = ("id", "context_id", "text", "context", "vector")
+            others = {name: members.column(name) for name in members.column_names if name not in own}
+            rows = pa.table(members.names(rows) | others)
+        names = rows.column_names
+        for place, name in enumerate(names):
+            while name in SWEEP_AXES or name in names[:place] + names[place + 1 :]:
+                name = f"source_{name}"
+            names[place] = name
+        return rows.rename_columns(names)

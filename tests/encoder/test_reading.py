@@ -12,11 +12,11 @@ from plain_forward import assert_close, plain_tiny
 from tiny_encoders import LAYERS, LONG, SHORT, encode, expected, folder_of, info_of, load, spans_of
 
 from bertql.common.errors import BertqlError
-from bertql.common.models import CONTEXT_POOLS
 from bertql.encoder.architectures import is_causal
 from bertql.encoder.loading import default_context_pooling, default_prefix
 from bertql.encoder.pieces import PieceSplitter
 
+CONTEXT_POOLS = ("mean", "cls", "last", "max")
 PREFIXES = {"gpt2": "\n", "bert-cased": "the cake [SEP]", "roberta": "a</s>b", "xlm-roberta": "<s> a", "albert": "a:"}
 
 

@@ -181,3 +181,11 @@ def test_a_result_holds_each_contexts_text_once(empty_db):
         assert set(result["context"]) == set(documents)
         assert result.arrow().nbytes < 200 * len(result) + 2 * sum(map(len, documents))
     assert len({id(text) for text in result.df()["context"]}) < len(result) / 100
+
+
+def test_a_users_columns_may_be_named_like_bertqls(empty_db):
+    rows = [{"tokens": ["the", "cake"], "layer": [7, 8], "original": [1, 2], "model": "human"}]
+    empty_db.query("INGEST own FROM $rows TOKENS tokens LAYER 1", rows=rows)
+    assert empty_db.query("VECTORS own.tokens")["source_layer"] == [7, 8]
+    assert empty_db.query("VECTORS own.contexts")["source_model"] == ["human"]
+    assert empty_db.query("MATCH own.tokens TO own")["itself"] == [1]

@@ -16,7 +16,7 @@ def test_every_verb_and_clause_has_help_whose_example_uses_it(name):
 
 
 @pytest.mark.parametrize(
-    ("word", "topics"), [("approx", ["NEAREST"]), ("OFFSET", ["SIMILARITY", "PROBE"]), ("csls", ["METRIC"])]
+    ("word", "topics"), [("approx", ["NEAREST"]), ("OFFSET", ["SIMILARITY", "PROBE", "VERSUS"]), ("csls", ["METRIC"])]
 )
 def test_a_verbs_own_clause_leads_to_that_verb(word, topics):
     assert [title.plain.strip().partition(":")[0] for title in list(page(word))[::4]] == topics

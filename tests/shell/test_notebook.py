@@ -87,7 +87,7 @@ def test_a_notebook(store_copy, tmp_path, monkeypatch):
     assert [table.count("<tr") for table in tables] == [2, 3]
     for name in ("query", "shown later"):
         html = "".join(shown(cells[name]))
-        assert (html.count("<mark>"), html.count("en.tokens keeps")) == (3, 1)
+        assert (html.count("<mark>"), html.count("metric cosine")) == (3, 1)
 
     images = {name: shown(cell, "image/png") for name, cell in cells.items() if shown(cell, "image/png")}
     assert list(images) == ["several statements", "plot", "PLOT", "plot after pyplot", "PLOT after pyplot"]

@@ -183,7 +183,7 @@ def test_a_reader_sees_a_whole_collection_during_replace_and_drop(empty_db, monk
 
 def test_a_collections_probe_scores_are_dropped_with_it(db):
     db.query("PROBE en OFFSET 0 LAYER 0; DROP COLLECTION no")
-    assert list(db.path.glob("probes/*/*.json"))
+    assert list(db.path.glob("probes/*/*"))
     db.query("DROP COLLECTION en")
     assert not list(db.path.glob("probes/*"))
 

@@ -116,3 +116,24 @@ def test_explain(db):
 def test_what_cannot_be_resampled_says_why(db, query, message):
     with pytest.raises(BertqlError, match=message):
         db.query(f"BOOTSTRAP {query}")
+
+
+@pytest.mark.parametrize(
+    ("query", "column", "unit"),
+    [
+        ("RETRIEVE no FROM en USING dictionary LAYER 0..2", "rank", "source"),
+        ("SIMILARITY (en.tokens WHERE context_id < 40) OFFSET 1 LAYER 1", "similarity", "context_id_a"),
+        ("SIMILARITY en, no BY word LAYER 0..1", "similarity", "word_a"),
+        ("MATCH (no SAMPLE 50) TO no LAYER 0..1", "length(word)", "word"),
+    ],
+)
+def test_a_scores_rows_are_drawn_by_its_unit(db, query, column, unit):
+    statement = f"BOOTSTRAP (FROM ({query} DETAIL) WHERE true) USING (avg({column}))"
+    assert list(db.query(statement)) == list(db.query(f"{statement} UNIT {unit}"))
+
+
+def test_pairs_of_words_are_not_drawn_as_if_independent(db):
+    statement = "BOOTSTRAP (SIMILARITY (en SAMPLE 30) SAMPLE ALL LAYER 1 DETAIL) USING (avg(similarity))"
+    with pytest.raises(BertqlError, match="these rows are pairs"):
+        db.query(statement)
+    assert db.query(f"{statement} UNIT word_a")["n"] == [435]

@@ -81,3 +81,17 @@ def test_detect_takes_a_layer_mean_and_a_sum(db):
     scores = oracle.cosines(total, np.array([found.at(*LAYERS).mean(axis=0) for found in (en, no)]))
     (row,) = db.query('DETECT en:"cake" + no:"kake" AMONG en, no LAYER MEAN(1..2)')
     assert (row["label"], row["margin"]) == (["en", "no"][scores.argmax()], approx(np.ptp(scores), abs=1e-5))
+
+
+def test_named_means_leave_every_set_of_the_anchors_collection_in_place(db):
+    sets = "(en WHERE id % 2 = 0) AS even, (en WHERE id % 2 = 1) AS odd, no"
+    plain, named = (db.query(f"SIMILARITY {sets} LAYER 1 SHIFT {shift}") for shift in ("mean", "mean(no, en)"))
+    assert named["mean"] == pytest.approx(plain["mean"], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("shift", "tables"),
+    [("center", 2), ("mean", 2), ("zscore", 3), ("procrustes(dictionary)", 3), ("mean(en.tokens, no.tokens)", 4)],
+)
+def test_explain_lists_what_a_shift_reads(db, shift, tables):
+    assert db.query(f'EXPLAIN NEAREST no TO en:"cake" LAYER 1 SHIFT {shift}')["step"].count("read") == tables

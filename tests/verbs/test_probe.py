@@ -375,3 +375,9 @@ def test_a_saved_probe_gives_intervals_and_a_damaged_one_is_trained_again(db, mo
     assert db.query(query)[0] == first
     monkeypatch.setattr(probe_training, "LayerTrainer", None)
     assert db.query(query)[0] == first
+
+
+def test_saved_predictions_are_not_reused_for_labels_with_other_names(db):
+    for names in (("long", "short"), ("a", "b")):
+        label = "FOR (CASE WHEN length(word) > 3 THEN '{}' ELSE '{}' END)".format(*names)
+        assert set(db.query(f"PROBE (en.tokens SAMPLE 600) {label} LAYER 1 PREDICTIONS")["predicted"]) == set(names)

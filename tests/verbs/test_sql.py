@@ -168,7 +168,7 @@ def test_a_query_creates_no_store(tmp_path):
 
 
 def test_the_store_is_a_lancedb_database(db):
-    assert len(lancedb.connect(db.path).list_tables().tables) == 8
+    assert len(lancedb.connect(db.path).list_tables().tables) == 12
 
 
 @pytest.mark.parametrize(

@@ -119,7 +119,7 @@ def test_isolate_encodes_each_word_alone(db, tiny_model, source):
     counts = {
         "(en WHERE id % 100 = 0)": {row["word"]: row["count"] for row in stored(db, "en").rows[::100]},
         "(en.tokens WHERE context_id = 1)": Counter(
-            ["would", "you", "like", "a", "piece", "of", "cake", "with", "your", "coffee"]
+            ["would", "you", "like", "a", "piece", "of", "cake", "with", "your", "coffee", "?"]
         ),
         "mine": {"unseen": 1, "cake": 1, "ice cream": 1},
     }[source]

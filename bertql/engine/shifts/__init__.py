@@ -8,7 +8,7 @@ import numpy as np
 from bertql.common.errors import BertqlError, Span
 from bertql.engine.kinds import CONTEXTS
 from bertql.engine.layers import Layer
-from bertql.engine.sets import Leaf, VectorSet, leaves_of
+from bertql.engine.sets import GivenSet, Leaf, VectorSet, leaves_of
 from bertql.engine.stored import StoredSet, population_of
 from bertql.kernels.geometry import Map
 from bertql.language.statements import ShiftNode
@@ -20,6 +20,7 @@ class Shift:
     moves: Callable[[Leaf], bool] = lambda _leaf: False
     fit: Callable[[Leaf, Layer], Map] | None = None
     inputs: Sequence[VectorSet] = ()  # further sets that it reads
+    reads_inputs: bool = False  # their vectors, and not only a stored mean
     fitted_on: frozenset[str] = frozenset()  # the source words that a score must leave out
     span: Span | None = None
     joins_spaces: bool = False  # whether it makes the vectors of two models comparable
@@ -42,7 +43,9 @@ class Shift:
         return self if self.depends_on_anchor else self.label
 
 
-def within_collections(node: ShiftNode, sets: Sequence[VectorSet], fit: Callable[[StoredSet, Layer], Map]) -> Shift:
+def within_collections(
+    node: ShiftNode, sets: Sequence[VectorSet], fit: Callable[[StoredSet, Layer], Map], reads_inputs: bool = True
+) -> Shift:
     """A shift that moves every set, by a map that is fitted on its own collection."""
     inputs = [population(leaf, node) for leaf in leaves_of(sets)]
     return Shift(
@@ -50,6 +53,7 @@ def within_collections(node: ShiftNode, sets: Sequence[VectorSet], fit: Callable
         lambda _leaf: True,
         lambda leaf, layer: fit(population(leaf, node), layer),
         inputs,
+        reads_inputs,
         depends_on_anchor=False,
     )
 
@@ -69,7 +73,8 @@ def belongs_to(leaf: Leaf, whole: StoredSet) -> bool:
 
 def population(leaf: Leaf, node: ShiftNode) -> StoredSet:
     if (whole := population_of(leaf)) is None:
-        own = 'Name its collection, as in en:"the [word]"' if leaf.collection is None else "It has no static vocabulary"
+        example = "en:$vector" if isinstance(leaf, GivenSet) else 'en:"the [word]"'
+        own = f"Name its collection, as in {example}" if leaf.collection is None else "It has no static vocabulary"
         hint = f"{own}. Or give the two means yourself: SHIFT mean(en, no)"
         message = f"SHIFT {_name(node)} has no collection to take statistics from for {leaf.label}"
         raise BertqlError(message, hint, leaf.span)

@@ -15,4 +15,6 @@ class CenterShift(ShiftNode):
     help = (("center", "minus each collection's own mean"),)
 
     def bind(self, sets: Sequence[VectorSet], scope: Scope) -> Shift:
-        return within_collections(self, sets, lambda whole, layer: geometry.translation(-stored_mean(whole, layer)))
+        return within_collections(
+            self, sets, lambda whole, layer: geometry.translation(-stored_mean(whole, layer)), reads_inputs=False
+        )

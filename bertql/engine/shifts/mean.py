@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bertql.common.errors import BertqlError
 from bertql.engine.operands import bind
 from bertql.engine.scope import Scope
-from bertql.engine.sets import MeanOf, VectorSet, unmoved
+from bertql.engine.sets import MeanOf, VectorSet, leaves_of, unmoved
 from bertql.engine.shifts import Shift, anchor_and_others, belongs_to, population, stored_mean
 from bertql.engine.stored import StoredSet
 from bertql.kernels import geometry
@@ -47,6 +47,8 @@ class MeanShift(ShiftNode):
             raise BertqlError(f"this shift would do nothing: {sets[0].label} is where it leads", hint, self.span)
         # Of several sets the anchor stays put. If it is the one to be moved, the others go the opposite way.
         staying = {leaf.operand for leaf in sets[0].leaves} if len(sets) > 1 else set()
+        if staying and start is not end and (anchor is start or anchor is end):
+            staying |= {leaf.operand for leaf in leaves_of(sets) if leaf.collection is anchor}
         if staying and start is anchor is not end:
             source, target = target, source
         return Shift(
@@ -54,4 +56,5 @@ class MeanShift(ShiftNode):
             lambda leaf: leaf.operand not in staying,
             lambda _leaf, layer: geometry.translation(target.vectors(layer, unmoved) - source.vectors(layer, unmoved)),
             [source, target],
+            reads_inputs=True,
         )

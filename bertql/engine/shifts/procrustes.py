@@ -42,7 +42,8 @@ class ProcrustesShift(ShiftNode, PairsLayout):
                 from_words.vectors(layer, unmoved, known[0]), to_words.vectors(layer, unmoved, known[1])
             ),
             [from_words, to_words],
-            frozenset(from_words.take(known[0])["word"].to_pylist()),
+            reads_inputs=True,
+            fitted_on=frozenset(from_words.take(known[0])["word"].to_pylist()),
             span=self.span,
             joins_spaces=True,
             bridges_widths=not (source.model and anchor.model),

@@ -28,7 +28,7 @@ MAX_WRITTEN_ROWS = 25
 
 
 @dataclass(frozen=True)
-class Matrix:
+class Cells:
     title: str
     row_names: tuple[str, ...]
     column_names: tuple[str, ...]
@@ -40,7 +40,7 @@ class Matrix:
 @dataclass(frozen=True)
 class Heatmap:
     chart: Chart
-    panels: tuple[Matrix, ...]
+    panels: tuple[Cells, ...]
     row_title: str
     column_title: str
     scale: ColorScale
@@ -73,7 +73,7 @@ def heatmap_of(chart: Chart) -> Heatmap:
                 "Add a column after BY that tells them apart, or aggregate in SQL.",
             )
         shape = len(row_names), len(column_names)
-        matrix = Matrix(
+        matrix = Cells(
             title, row_names, column_names, np.full(shape, np.nan), np.full(shape, "", object), np.zeros(shape, bool)
         )
         matrix.values[rows, columns] = values[members]

@@ -7,7 +7,7 @@ from rich.cells import cell_len, chop_cells, set_cell_size
 
 from bertql.common.errors import BertqlError
 from bertql.render.figures.ansi import USE_A_FILE, Painter, clipped, right_aligned, widest
-from bertql.render.figures.heatmaps import Heatmap, Matrix
+from bertql.render.figures.heatmaps import Cells, Heatmap
 from bertql.render.figures.series import Grouping, Panel
 from bertql.render.figures.titles import number_text, x_title, y_title
 
@@ -67,7 +67,7 @@ def boxes(grouping: Grouping, panel: Panel, width: int, painter: Painter) -> lis
     ]
 
 
-def shaded_rows(heatmap: Heatmap, matrix: Matrix, width: int, painter: Painter) -> list[str]:
+def shaded_rows(heatmap: Heatmap, matrix: Cells, width: int, painter: Painter) -> list[str]:
     chart, scale, ticks = heatmap.chart, heatmap.scale, matrix.column_names
     margin = widest(matrix.row_names, width // 4)
     space = (width - margin - 1) // len(ticks)

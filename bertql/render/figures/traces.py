@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bertql.render.figures.factors import Floats
-from bertql.render.figures.heatmaps import Heatmap, Matrix
+from bertql.render.figures.heatmaps import Cells, Heatmap
 from bertql.render.figures.palette import COLORS, hex_color, shade
 from bertql.render.figures.series import STAR, Grouping, Panel, Series
 from bertql.render.figures.titles import x_title, y_title
@@ -46,7 +46,7 @@ def series_panel(grouping: Grouping, panel: Panel) -> Json:
     return {"title": panel.title, "traces": traces, "layout": layout}
 
 
-def heatmap_panel(heatmap: Heatmap, matrix: Matrix) -> Json:
+def heatmap_panel(heatmap: Heatmap, matrix: Cells) -> Json:
     (low, high), stops = heatmap.scale.limits, heatmap.scale.stops
     trace = {
         "type": "heatmap",

@@ -85,7 +85,7 @@ class Comparison(Analysis):
         self.sets = [self.a, self.b]
         self.names = distinct_values(query.measures) or ["apd"]
         if query.sample and "rsa" not in self.names:
-            hint = f"To draw rows for the other measures, sample a set: ({self.a.label} SAMPLE {query.sample.value})."
+            hint = f"For the other measures, put SAMPLE {query.sample.value} inside a set's parentheses."
             raise BertqlError("this SAMPLE is for rsa", hint, query.sample.span)
         self.rsa_rows = at_least_one(query.sample, RSA_ROWS)
         self.lists_rows = bool(query.detail) and "overlap" in self.names
@@ -221,7 +221,7 @@ class Comparison(Analysis):
             )
         if measure.name == "overlap" and largest > MOST_OVERLAP_ROWS:
             message = f"overlap takes at most {MOST_OVERLAP_ROWS:,} rows, and there are {largest:,}"
-            raise BertqlError(message, f"Sample the first set, as in ({self.a.label} SAMPLE 20000).", span)
+            raise BertqlError(message, "Put SAMPLE 20000 inside the first set's parentheses.", span)
 
     def _summary(self, measures: dict[str, Measure], spaces: Spaces, values: np.ndarray) -> pa.Table:
         """`values` is group x measure."""

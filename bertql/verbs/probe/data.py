@@ -119,7 +119,10 @@ class ProbeData:
     @cached_property
     def label_digest(self) -> str:
         """SQL may give other labels the next time, so saved scores go by the labels themselves."""
-        return hashlib.sha256(b"" if self._adjacent else np.concatenate(self._codes).tobytes()).hexdigest()
+        if self._adjacent:
+            return ""
+        values = repr((self.values.type, self.values.to_pylist())).encode()
+        return hashlib.sha256(values + np.concatenate(self._codes).tobytes()).hexdigest()
 
     def control_labels(self) -> Labels:
         """Hewitt and Liang's control task: each word type has one label, drawn by the training labels' frequency."""
