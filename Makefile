@@ -21,8 +21,9 @@ demo: .venv/.installed
 
 dev: .venv/.installed-dev
 
+# The two workers share the cores, so their libraries' idle threads must sleep and not spin.
 test: dev
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
 check: dev
 	$(BIN)/ruff check .

@@ -57,11 +57,14 @@ def plan_windows(
     opens = np.diff(places[order], prepend=-1) != 0
     window_of = np.empty_like(order)
     window_of[order] = np.cumsum(opens) - 1
-    lengths, numbers = np.minimum(np.diff(text_bounds)[texts], size), np.arange(opens.sum() + 1)
+    text_lengths = np.diff(text_bounds)[texts]
+    lengths, numbers = np.minimum(text_lengths, size), np.arange(opens.sum() + 1)
 
     def ranges(part: slice, first: np.ndarray, stop: np.ndarray) -> Ranges:
         bounds = np.searchsorted(window_of[part], numbers)
-        return Ranges(first - starts[part], np.minimum(stop - starts[part], lengths[part]), bounds)
+        start, length = starts[part], lengths[part]
+        end = stop - start
+        return Ranges(first - start, np.minimum(end, length), bounds)
 
     return Windows(
         starts=starts[order[opens]],

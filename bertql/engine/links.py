@@ -82,7 +82,8 @@ def _without_repeats(links: Links) -> Links:
     if not len(links.sources):
         return links
     _, searched, first_copy = np.unique(links.target.first_copies(), return_index=True, return_inverse=True)
-    targets = np.searchsorted(np.sort(searched), searched[first_copy[links.targets]])
+    linked = searched.take(first_copy.take(links.targets))
+    targets = np.searchsorted(np.sort(searched), linked)
     copies = links.source.first_copies()
     pairs = np.column_stack([copies[links.sources], targets.astype(np.uint64)])
     kept = np.sort(np.unique(pairs, axis=0, return_index=True)[1])

@@ -125,7 +125,10 @@ class Search:
         self, shortlister: Shortlister, batch: np.ndarray, queries: np.ndarray, top: TopK
     ) -> bool:
         for row, query in enumerate(queries):
-            own = self._own_rows[1][self._own_rows[0] == batch[row]] if self._own_rows else batch[:0]
+            own = batch[:0]
+            if self._own_rows:
+                is_own = self._own_rows[0] == int(batch[row])
+                own = self._own_rows[1][is_own]
             candidates = shortlister(query, top.k + len(own)) if query.any() else None
             if candidates is None:
                 return False

@@ -53,7 +53,8 @@ class Features:
         for positions, vectors in self.blocks(rng):
             rows = np.flatnonzero(labels[positions] != NO_LABEL)
             rows = rows if rng is None else rng.permutation(rows)
-            chosen, targets = (torch.as_tensor(a, device=self.device).long() for a in (rows, labels[positions[rows]]))
+            own = labels.take(positions.take(rows))
+            chosen, targets = (torch.as_tensor(a, device=self.device).long() for a in (rows, own))
             for start in range(0, len(rows), size):
                 yield vectors.index_select(0, chosen[start : start + size]), targets[start : start + size]
             del vectors  # before the next block is read

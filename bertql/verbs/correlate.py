@@ -129,7 +129,8 @@ def _of_rows(query: Correlate, scope: Scope) -> Correlation:
     labels = labels_of(a, clause, scope)
     numbers = _as_numbers(labels, clause)
     in_a, in_b = shared_contexts(a, b)
-    in_a, in_b = (positions[np.isfinite(numbers[in_a])] for positions in (in_a, in_b))
+    has_label = np.isfinite(numbers.take(in_a))
+    in_a, in_b = in_a[has_label], in_b[has_label]
     if len(np.unique(numbers[in_a])) < 2:
         message = f"{label_name(clause)} has fewer than two values in the {len(in_a):,} rows that both sets have"
         raise BertqlError(message, "Choose another column, or loosen the filters.", clause.span)

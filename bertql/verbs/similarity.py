@@ -213,12 +213,14 @@ class AdjacentPairs(Analysis):
         for start in range(0, len(self.centres), _CENTRES_AT_ONCE):
             part = np.arange(start, min(start + _CENTRES_AT_ONCE, len(self.centres)))
             own = self.centres.ids_at(part)
-            wanted = [np.where(ids[part] == NONE, own, ids[part]) for ids in partners]
+            neighbours = [ids[part] for ids in partners]
+            wanted = [np.where(ids == NONE, own, ids) for ids in neighbours]
             needed = np.unique(np.concatenate([own, *wanted]))
             vectors = unit(space.vectors(self.adjacent.table, needed))
             centres = vectors[np.searchsorted(needed, own)]
             for row, ids in zip(cosines, wanted, strict=True):
-                row[part] = np.vecdot(centres, vectors[np.searchsorted(needed, ids)])
+                places = np.searchsorted(needed, ids)
+                row[part] = np.vecdot(centres, vectors.take(places, axis=0))
         return cosines.clip(-1, 1)
 
 

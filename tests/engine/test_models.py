@@ -143,7 +143,7 @@ ERRORS = [
     ('NEAREST (en «SAMPLE 0») TO "[a] b"', "at least 1", "larger"),
     ('NEAREST («"cake"» SAMPLE 3) TO en', "stored set", "en.tokens"),
     ('NEAREST en TO "[a] b" «TOP 0»', "at least 1", "larger"),
-    ('NEAREST en TO "[a] b" + «no»', "single vectors", "MEAN\\(no\\)"),
+    ('NEAREST en TO "[a] b" + «no»', "single vectors", "put MEAN"),
     ('NEAREST en TO «en:"cake" - en:"cake"»', "cancel out", "Change"),
     ('NEAREST en TO "[a] b" LAYER «5»', "no layer 5", "0..4"),
     ('NEAREST en TO "[a] b" LAYER «-6»', "no layer -6", "0..4"),

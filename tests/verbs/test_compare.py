@@ -227,7 +227,7 @@ def test_figures(db, query):
         ("(en WHERE id < 11), en USING overlap", "needs 12 paired rows, and there are 11", "larger sets"),
         ("en, en@narrow", "vectors of tiny and narrow", "@"),
         ("en@tiny, en@narrow USING apd, cka AGAINST LAYER 1", "32 wide", "cka"),
-        ("en, no USING cka SAMPLE 5", "for rsa", r"\(en SAMPLE 5\)"),
+        ("en, no USING cka SAMPLE 5", "for rsa", "put SAMPLE 5 inside"),
         ("en, no USING rsa SAMPLE 0", "at least 1", "larger"),
         ("en, no SHIFT mean AGAINST LAYER 1", "one layer", "center"),
         ("en, no AGAINST LAYER 9", "no layer 9", "0..4"),

@@ -17,4 +17,4 @@ class Csls(Metric):
         return with_columns(unit(vectors), hubness)
 
     def similarities(self, products: np.ndarray, queries: np.ndarray, hubness: np.ndarray) -> np.ndarray:
-        return products - hubness[:, None]
+        return products - hubness.reshape(-1, 1)

@@ -19,7 +19,9 @@ class Euclidean(Metric):
         return with_columns(vectors, half_square, half_square - half_square.astype(np.float32))
 
     def similarities(self, products: np.ndarray, queries: np.ndarray, hubness: np.ndarray) -> np.ndarray:
-        return -np.sqrt(np.maximum(_squares(queries)[:, None] - 2 * products, 0))
+        lengths = _squares(queries).reshape(-1, 1)
+        squared = lengths - 2 * products
+        return -np.sqrt(squared.clip(min=0))
 
 
 def _squares(vectors: np.ndarray) -> np.ndarray:

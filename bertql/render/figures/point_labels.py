@@ -47,5 +47,7 @@ def write_labels(axes: Axes, panel: Panel) -> None:
 
 def _overlap(boxes: Floats, others: Floats) -> Floats:
     """The area that each box shares with the others; a box is left, bottom, right, top."""
-    sides = np.minimum(boxes[:, None, 2:], others[:, 2:]) - np.maximum(boxes[:, None, :2], others[:, :2])
+    far = np.minimum(boxes[:, None, 2:], others[:, 2:])
+    near = np.maximum(boxes[:, None, :2], others[:, :2])
+    sides = far - near
     return sides.clip(min=0).prod(axis=2).sum(axis=1)

@@ -190,7 +190,8 @@ class Comparison(Analysis):
             yield from ((name, distances) for name in self.names if name not in _PAIRED)
         if self.pairing:
             in_a, in_b = self.pairing.in_a, self.pairing.in_b
-            places = self.groups.split(np.where(of_a[in_a] == of_b[in_b], of_a[in_a], -1))
+            group_a, group_b = of_a[in_a], of_b[in_b]
+            places = self.groups.split(np.where(group_a == group_b, group_a, -1))
             paired = [(in_a[own], in_b[own]) for own in places]
             for name in filter(_PAIRED.__contains__, self.names):
                 measure = _PAIRED[name](
