@@ -289,7 +289,8 @@ def _notes_on_sets(analysis: Analysis, shifts: Sequence[Shift]) -> Iterator[str]
 def _with_axes(table: pa.Table, cell: Cell) -> pa.Table:
     """The rows of a long table share one short array."""
     for index, (axis, value) in enumerate(cell.coordinates.items()):
-        block = pa.repeat(value, min(len(table), BLOCK_ROWS))
+        scalar = pa.scalar(value, pa.string() if isinstance(value, str) else pa.int64())  # inferring the type is slow
+        block = pa.repeat(scalar, min(len(table), BLOCK_ROWS))
         chunks = [block[: len(table) - start] for start in range(0, len(table), BLOCK_ROWS)]
         table = table.add_column(index, axis, pa.chunked_array(chunks, block.type))
     return table

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, fields
+from functools import lru_cache
 from typing import Any, Self
 
 import pyarrow as pa
@@ -63,8 +64,12 @@ class ResultSchema:
         return type(self)(**roles)
 
     def attached_to(self, table: pa.Table) -> pa.Table:
-        roles = {name: value for name, value in asdict(self.restricted_to(table.column_names)).items() if value}
-        return table.replace_schema_metadata({_METADATA_KEY: json.dumps(roles)})
+        return table.replace_schema_metadata({_METADATA_KEY: _as_json(self, tuple(table.column_names))})
+
+
+@lru_cache(256)  # a quick query would spend a twentieth of its time here
+def _as_json(schema: ResultSchema, columns: tuple[str, ...]) -> str:
+    return json.dumps({name: value for name, value in asdict(schema.restricted_to(columns)).items() if value})
 
 
 # Of no use unless all their columns are there.

@@ -24,11 +24,12 @@ def interact(runner: Runner, is_demo: bool) -> None:
     # two threads that import the same packages can see them half made.
     warming = Thread(target=_import_engine, daemon=True)
     prompt = new_prompt(runner, warming.join)
+    prompt.app.after_render += lambda _app: None if warming.ident else warming.start()  # or it delays the prompt
     _greet(runner, is_demo)
     try:
         while True:
             try:
-                text = prompt.prompt(pre_run=None if warming.ident else warming.start)
+                text = prompt.prompt()
             except KeyboardInterrupt:
                 continue
             except EOFError:

@@ -83,7 +83,7 @@ class NearestMatches(Analysis):
         columns = {
             "query": self.queries.name_column(queries)
             if self.names_members
-            else pa.repeat(self.queries.label, len(query)),
+            else pa.repeat(pa.scalar(self.queries.label, pa.string()), len(query)),
             "rank": rank + 1,
             **self.target.names(hits),
             "similarity": matches.similarities[query, rank],
