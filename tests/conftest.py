@@ -1,11 +1,13 @@
 import shutil
 import signal
 from functools import cache
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 import bertql
+from bertql.common.models import DEFAULT_MODEL
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -46,6 +48,22 @@ def tiny_store(tmp_path_factory, tiny_model, demo_files):
     with bertql.connect(path, quiet=True) as connection:
         connection.query(BUILD_DEMO, model=tiny_model(), **demo_files)
     return path
+
+
+@pytest.fixture(scope="module")
+def demo_checkout(tmp_path_factory, demo_files):
+    """Where the manual's examples run: the demo's files and store, and a folder named like mBERT in its place."""
+    import tiny_models
+
+    folder = tmp_path_factory.mktemp("manual")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setattr(tiny_models, "DEPTH", 12)
+        tiny_models.save_tiny_model("bert-cased", DEFAULT_MODEL, with_head=True, with_mask=True)
+        shutil.copytree(Path(demo_files["en"]).parent, "stores/demo")
+        with bertql.connect("demo", quiet=True) as db:
+            db.query(BUILD_DEMO, model=DEFAULT_MODEL, **demo_files)
+    return folder
 
 
 @pytest.fixture(autouse=True)

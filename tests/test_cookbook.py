@@ -8,14 +8,11 @@ from pathlib import Path
 import numpy as np
 import oracle
 import pytest
-import tiny_models
-from conftest import BUILD_DEMO
 from oracle import cosines, stored, unit
 from pytest import approx
 from scipy.stats import pearsonr, spearmanr
 
 import bertql
-from bertql.common.models import DEFAULT_MODEL
 
 ROOT = Path(__file__).parent.parent
 SECTIONS = dict(
@@ -23,23 +20,10 @@ SECTIONS = dict(
 )
 
 
-@pytest.fixture(scope="module")
-def checkout(tmp_path_factory, demo_files):
-    folder = tmp_path_factory.mktemp("cookbook")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        patch.setattr(tiny_models, "DEPTH", 12)
-        tiny_models.save_tiny_model("bert-cased", DEFAULT_MODEL, with_head=True, with_mask=True)
-        shutil.copytree(ROOT / "stores" / "demo", "stores/demo")
-        with bertql.connect("demo", quiet=True) as db:
-            db.query(BUILD_DEMO, model=DEFAULT_MODEL, **demo_files)
-    return folder
-
-
 @pytest.fixture
-def db(checkout, tmp_path, monkeypatch):
-    monkeypatch.chdir(checkout)
-    with bertql.connect(shutil.copytree(checkout / "demo", tmp_path / "demo"), quiet=True) as connection:
+def db(demo_checkout, tmp_path, monkeypatch):
+    monkeypatch.chdir(demo_checkout)
+    with bertql.connect(shutil.copytree(demo_checkout / "demo", tmp_path / "demo"), quiet=True) as connection:
         yield connection
 
 

@@ -5,11 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-import tiny_models
-from conftest import BUILD_DEMO
 
 import bertql
-from bertql.common.models import DEFAULT_MODEL
 from bertql.language.grammar import keywords, verbs
 from bertql.verbs import parse_script
 
@@ -28,19 +25,6 @@ TESTED_APART = {"tutorial.md", "cookbook.md", "files.md"}
 ON_THE_DEMO = [page for page in PAGES if blocks(page, "sql") and page.name not in TESTED_APART]
 
 
-@pytest.fixture(scope="module")
-def checkout(tmp_path_factory, demo_files):
-    folder = tmp_path_factory.mktemp("manual")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        patch.setattr(tiny_models, "DEPTH", 12)
-        tiny_models.save_tiny_model("bert-cased", DEFAULT_MODEL, with_head=True, with_mask=True)
-        shutil.copytree(ROOT / "stores" / "demo", "stores/demo")
-        with bertql.connect("demo", quiet=True) as db:
-            db.query(BUILD_DEMO, model=DEFAULT_MODEL, **demo_files)
-    return folder
-
-
 def run_examples(db, page):
     outcomes = [outcome for block in blocks(page, "sql") for outcome in db.run(block)]
     assert outcomes
@@ -48,14 +32,14 @@ def run_examples(db, page):
 
 
 @pytest.mark.parametrize("page", ON_THE_DEMO, ids=lambda page: page.name)
-def test_a_page_runs_on_a_new_demo_store(page, checkout, tmp_path, monkeypatch):
-    monkeypatch.chdir(checkout)
+def test_a_page_runs_on_a_new_demo_store(page, demo_checkout, tmp_path, monkeypatch):
+    monkeypatch.chdir(demo_checkout)
     with bertql.connect(shutil.copytree("demo", tmp_path / "demo"), quiet=True) as db:
         run_examples(db, page)
 
 
-def test_the_tutorial_and_the_python_examples(checkout, monkeypatch, capsys):
-    monkeypatch.chdir(checkout)
+def test_the_tutorial_and_the_python_examples(demo_checkout, monkeypatch, capsys):
+    monkeypatch.chdir(demo_checkout)
     with bertql.connect("stores/first", quiet=True) as db:
         run_examples(db, "docs/tutorial.md")
     for page in PAGES:
