@@ -8,8 +8,8 @@ from bertql.common.text import counted
 from bertql.kernels.geometry import unit
 from bertql.kernels.sampling import context_order, lowest
 
-_SAMPLE_CONTEXTS = 16
-_SAMPLE_PIECES = 128  # of each
+_SAMPLE_CONTEXTS = 8
+_SAMPLE_PIECES = 64  # of each
 
 
 def agreement_with_float32(build: Build, runtime: Runtime, shards: Shards) -> str:

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers.pytorch_utils import Conv1D
 
 from bertql.encoder.architectures import first_position
 from bertql.encoder.attention import Buckets, Runs
 from bertql.encoder.quiet import quiet_libraries
 from bertql.encoder.transfers import to_device
 from bertql.encoder.windows import concatenated_ranges, cut_by_total
-from bertql.kernels.products import PreparedLinear, uses_onednn
+from bertql.kernels.products import uses_onednn
 
 ROW_STEP = 16  # oneDNN compiles and keeps about 2 MB of code for every number of rows that it meets
 # The module of a block from which on rows no longer meet. GPT-2 adds its residual outside any such module.
@@ -177,15 +176,6 @@ def structure(network: Any) -> list[type]:
 
 def copy_sharing_weights(network: Any) -> Any:
     return deepcopy(network, {id(weight): weight for weight in chain(network.parameters(), network.buffers())})
-
-
-def prepare_linear_layers(module: torch.nn.Module) -> None:
-    for name, child in module.named_children():
-        if isinstance(child, torch.nn.Linear | Conv1D):  # GPT-2's Conv1D is a linear layer, transposed
-            weights = child.weight.T if isinstance(child, Conv1D) else child.weight
-            setattr(module, name, PreparedLinear(weights, child.bias))
-        else:
-            prepare_linear_layers(child)
 
 
 def _blocks_of(network: Any) -> torch.nn.ModuleList:

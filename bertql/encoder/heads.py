@@ -11,7 +11,8 @@ from bertql.common.errors import BertqlError
 from bertql.common.failures import first_line, is_out_of_memory
 from bertql.common.models import ModelInfo
 from bertql.encoder.architectures import A_LANGUAGE_MODEL, no_trained_head
-from bertql.encoder.forward import ROW_STEP, copy_sharing_weights, prepare_linear_layers
+from bertql.encoder.forward import ROW_STEP, copy_sharing_weights
+from bertql.encoder.fusion import prepare_linear_layers
 from bertql.encoder.loading import load_language_model
 from bertql.encoder.quiet import quiet_libraries
 from bertql.encoder.trial import TOLERANCE

@@ -17,9 +17,9 @@ from bertql.encoder.forward import (
     SelfChangingForward,
     SingleForward,
     copy_sharing_weights,
-    prepare_linear_layers,
     structure,
 )
+from bertql.encoder.fusion import fuse_blocks
 from bertql.encoder.quiet import quiet_libraries
 from bertql.kernels.products import uses_onednn
 
@@ -49,7 +49,7 @@ def _packed(network: Any, padding_id: int, sequences: Sequence[np.ndarray]) -> P
         network.set_attn_implementation(own_attention)
         return None
     if uses_onednn(network.device):
-        prepare_linear_layers(network)
+        fuse_blocks(network)
     return packed
 
 

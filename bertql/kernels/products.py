@@ -4,12 +4,15 @@ torch multiplies with MKL, which leaves AVX-512 unused on AMD's processors. oneD
 """
 
 from functools import cache
+from typing import Literal, get_args
 
 import torch
 from torch import Tensor
 
 PREFERS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 _USUAL_ROWS = 1024
+
+type Gelu = Literal["none", "tanh"]
 
 
 def uses_onednn(device: torch.device) -> bool:
@@ -32,10 +35,14 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 class PreparedLinear(torch.nn.Module):
-    """A linear layer for oneDNN. Its first use lays the weights out, so a block that never runs is never read."""
+    """A linear layer for oneDNN. Its first use lays the weights out, so a block that never runs is never read.
 
-    def __init__(self, weights: Tensor, bias: Tensor | None) -> None:
+    With `gelu`, which names an approximation as torch does, it applies that too, while each tile is still in cache.
+    """
+
+    def __init__(self, weights: Tensor, bias: Tensor | None, gelu: Gelu | None = None) -> None:
         super().__init__()
+        self.gelu = gelu
         self._weights = weights.detach()
         self._bias = None if bias is None else bias.detach()
         self._in_bfloat16: tuple[Tensor, Tensor | None] | None = None
@@ -45,10 +52,10 @@ class PreparedLinear(torch.nn.Module):
         if torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu") == torch.bfloat16:
             bias = None if self._in_bfloat16 or self._bias is None else self._bias.bfloat16()
             self._in_bfloat16 = self._in_bfloat16 or (_laid_out(self._weights.to_dense().bfloat16()), bias)
-            return _by_onednn(rows.bfloat16(), *self._in_bfloat16)
+            return _by_onednn(rows.bfloat16(), *self._in_bfloat16, self.gelu)
         if not (weights := self._weights).is_mkldnn:  # two threads that both get here make the same thing
             self._weights = weights = _laid_out(weights)
-        return _by_onednn(rows, weights, self._bias)
+        return _by_onednn(rows, weights, self._bias, self.gelu)
 
 
 @cache
@@ -57,8 +64,14 @@ def _onednn_operators_work() -> bool:
     rows, weights, bias = torch.arange(48, dtype=torch.float32, device="cpu").view(6, 8).split([2, 3, 1])
     bias = bias[0, :3]
     expected = (rows[:, None] * weights).sum(dim=2) + bias
+    small, gelu = rows / 512, torch.nn.functional.gelu
     try:
-        return all(torch.equal(_by_onednn(rows, form, bias), expected) for form in (weights, _laid_out(weights)))
+        return all(
+            torch.equal(_by_onednn(rows, form, bias), expected) for form in (weights, _laid_out(weights))
+        ) and all(
+            torch.allclose(_by_onednn(small, weights, None, kind), gelu(small @ weights.T, approximate=kind), atol=1e-6)
+            for kind in get_args(Gelu.__value__)
+        )
     except AttributeError, RuntimeError, TypeError:
         return False
 
@@ -67,5 +80,5 @@ def _laid_out(weights: Tensor) -> Tensor:
     return torch.ops.mkldnn._reorder_linear_weight(weights.contiguous(), _USUAL_ROWS)
 
 
-def _by_onednn(rows: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(rows, weights, bias, "none", [], "")
+def _by_onednn(rows: Tensor, weights: Tensor, bias: Tensor | None, gelu: Gelu | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(rows, weights, bias, "gelu" if gelu else "none", [], gelu or "")
