@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bertql.build.builder import Builder, FirstPass, SourceDigest
+from bertql.build.builder import Builder, SourceDigest
 from bertql.build.carryover import Carryover
 from bertql.build.counting import find_cutoffs
+from bertql.build.first_pass import FirstPass
 from bertql.build.publishing import Written
 from bertql.build.request import Build, Runtime
 from bertql.build.shards import Shards, bounded, select_contexts

@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bertql.build.agreement import agreement_with_float32
 from bertql.build.cluster import connected
 from bertql.build.counting import find_cutoffs
+from bertql.build.first_pass import FirstPass, restore_first_pass
 from bertql.build.format_1 import Format1Comparison
 from bertql.build.publishing import CollectionWriter, Written, now
 from bertql.build.request import Build, Runtime
@@ -45,16 +46,6 @@ class SourceDigest:
         return self._digest.hexdigest()
 
 
-@dataclass(frozen=True)
-class FirstPass:
-    """`source` is a digest of the contexts, and `fingerprint` one of everything that decides the result."""
-
-    shards: Shards
-    source: str
-    fingerprint: str
-    comparison: Format1Comparison | None = None
-
-
 class Builder(CollectionWriter[FirstPass]):
     def __init__(self, store: Store, reporter: Reporter, build: Build, runtime: Runtime) -> None:
         super().__init__(store, reporter, build.name, build.model.name, build.replace, build.aliases)
@@ -70,6 +61,12 @@ class Builder(CollectionWriter[FirstPass]):
 
     def read(self, scratch: Path, existing: Collection | None) -> FirstPass:
         build, source, comparison = self.build, SourceDigest(), None
+        words = [build.wordlist and sorted(set(build.wordlist)), build.word_counts]
+        recipe = [build.verb, build.model.revision, effective(build.options), *words]
+        key = build.source_stamp and digest_of([*recipe, build.options, build.source_stamp, version("bertql")])
+        may_resume = (build.replace or not existing) and scratch.parent == self.store.workspace(self.slot)
+        if key and may_resume and (restored := restore_first_pass(self.store, scratch, key, build.report)):
+            return restored
         contexts = source.watching(select_contexts(build.contexts, build.passes, build.options["limit"]))
         if existing and existing.format == 1 and not build.replace:
             comparison = Format1Comparison(build, existing, self.store.database, self.runtime)
@@ -78,9 +75,7 @@ class Builder(CollectionWriter[FirstPass]):
         if not shards.numbers:
             hint = "Check the source and any WHERE condition."
             raise BertqlError(f"there is no text to build {self.name} from", hint)
-        words = [build.wordlist and sorted(set(build.wordlist)), build.word_counts]
-        fingerprint = digest_of([build.verb, build.model.revision, effective(build.options), *words, source.value])
-        return FirstPass(shards, source.value, fingerprint, comparison)
+        return FirstPass(shards, source.value, digest_of([*recipe, source.value]), comparison, key)
 
     def save_shards(self, folder: Path, contexts: Iterable[Context]) -> Shards:
         shards, options = Shards(folder, range(0)), self.build.options
@@ -116,11 +111,11 @@ class Builder(CollectionWriter[FirstPass]):
     def write(self, inputs: FirstPass) -> Written:
         from bertql.build.second_pass import SecondPass
 
-        build, survey = self.build, self.survey(inputs)
+        build, survey = self.build, inputs.restored or self.survey(inputs)
         # On a cluster the model is not loaded here.
         is_compared = build.options["compute"] != "float32" and self._client is None
         notes = [agreement_with_float32(build, self.runtime, inputs.shards)] if is_compared else []
-        second_pass = SecondPass(self.store, self.reporter, build, self.runtime, survey, inputs.fingerprint)
+        second_pass = SecondPass(self.store, self.reporter, build, self.runtime, inputs, survey)
         tables, counts = second_pass.run(self._client)
         counts |= {"contexts": survey.shards.count("contexts"), "corpus_tokens": survey.shards.count("tokens")}
         collection = self.collection(inputs, tables, counts | self._extent())

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from bertql.build.first_pass import FIRST_PASS_FOLDER
 from bertql.build.survey import Survey
 from bertql.build.workload import Interval, Todo, Workload
 from bertql.build.writing import Appender
@@ -119,7 +120,7 @@ class Checkpoint:
         return [appender.table.version for appender in self.appenders.values()]
 
     def _remove_unlisted(self) -> None:
-        listed = {CHECKPOINT_FILE, *self._record.sums, *(name for *_, name in self._record.spooled)}
+        listed = {CHECKPOINT_FILE, FIRST_PASS_FOLDER, *self._record.sums, *(name for *_, name in self._record.spooled)}
         for path in self._workload.folder.iterdir():
             if path.name not in listed:
                 path.unlink(missing_ok=True)

@@ -27,6 +27,7 @@ class Build:
     replace: bool = False
     report: ReadReport = field(default_factory=ReadReport)  # complete once the contexts have been read
     passes: ContextFilter | None = None
+    source_stamp: object = None  # JSON that changes whenever the contexts that pass may, if there is such a thing
     wordlist: Sequence[str] | None = None
     word_counts: dict[str, int] | None = None  # in place of counted ones, for isolated words
     spellings: dict[str, str] | None = None  # what the model reads for each of those

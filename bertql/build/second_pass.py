@@ -13,6 +13,7 @@ from bertql.build.carryover import Carryover
 from bertql.build.checkpoint import Checkpoint
 from bertql.build.cluster import ShardScheduler, workers_of
 from bertql.build.encoding import encode_intervals
+from bertql.build.first_pass import FirstPass, save_first_pass
 from bertql.build.request import Build, Runtime
 from bertql.build.sums import Sums
 from bertql.build.survey import Survey
@@ -37,16 +38,17 @@ if TYPE_CHECKING:
 
 class SecondPass:
     def __init__(
-        self, store: Store, reporter: Reporter, build: Build, runtime: Runtime, survey: Survey, fingerprint: str
+        self, store: Store, reporter: Reporter, build: Build, runtime: Runtime, inputs: FirstPass, survey: Survey
     ) -> None:
         self._store = store
         self._reporter = reporter
         self._build = build
         self._runtime = runtime
+        self._inputs = inputs
         self._survey = survey
         self._slot = slot_of(build.name, build.model.name)
         # The folder of the interrupted attempt with these inputs, or a new one.
-        workspace, prefix = store.workspace(self._slot), fingerprint[:16]
+        workspace, prefix = store.workspace(self._slot), inputs.fingerprint[:16]
         folder = next(workspace.glob(prefix + "*"), workspace / (prefix + uuid4().hex[:6]))
         self._workload = survey.workload(build, folder)
 
@@ -57,8 +59,10 @@ class SecondPass:
             self._require_capacity(client)
             self._store.discard_attempts(self._slot, sparing=(workload.shards.folder, workload.folder))
             make_folder(workload.folder)
-            if "contexts" in build.kinds:
-                write_contexts(database, self._table("contexts"), self._survey.contexts_in_order)
+            if "contexts" in build.kinds and not self._inputs.restored:
+                write_contexts(database, contexts := self._table("contexts"), self._survey.contexts_in_order)
+                if self._inputs.key:
+                    save_first_pass(self._store, workload.folder, contexts, self._inputs, self._survey, build.report)
             checkpoint = Checkpoint(workload, self._survey, database, self._encoded_tables())
             sums = self._encode(checkpoint, client)
             counts = {"words": self._write_words(sums) if "words" in build.kinds else 0}

@@ -56,6 +56,12 @@ class SourceFile:
     def is_local(self) -> bool:
         return isinstance(self.filesystem, LocalFileSystem)
 
+    def stamp(self) -> list[str | int]:
+        """Of a local file. Any write changes its ctime, which no program can set back."""
+        with _reading(self):
+            status = os.stat(self.path)
+        return [self.name, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
     def error(self, line: int, cause: str, hint: str) -> BertqlError:
         return BertqlError(f"{self.name}, line {line}: {cause}", hint)
 

@@ -56,6 +56,7 @@ _CLAUSE_NAMES = {
     "keep_per_word": "KEEP",
     "keep_contexts": "KEEP",
 }
+_READING_WORDS = ("from", "table", "getvariable")  # by which a condition gets at more than its row
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,18 @@ class Ingest(BuildStatement, CorpusClauses):
         origin = {"source": corpus.files[0].name + ", …" * (len(corpus.files) > 1)} if corpus.files else {}
         origin |= {"where": without_secrets(self.where.value.text)} if self.where else {}
         build = replace(build, origin=origin, reading=self._reading(corpus), wordlist=self._listed(options, scope))
-        return self.step(replace(build, report=report, passes=self._filter(scope)), unstated, scope)
+        stamp = self._stamp(corpus, build.reading, scope)
+        return self.step(replace(build, report=report, passes=self._filter(scope), source_stamp=stamp), unstated, scope)
+
+    def _stamp(self, corpus: Corpus, reading: dict[str, Any], scope: Scope) -> object:
+        """Only local files can be seen to be unchanged without reading them, and only if WHERE reads nothing else."""
+        if self.where:
+            names = {token.unquoted.lower() for token in self.where.value.tokens}
+            if "where" not in reading or names & {*_READING_WORDS, *scope.session.sql.temporary_definitions()}:
+                return None
+        if not corpus.files or not all(file.is_local for file in corpus.files):
+            return None
+        return [reading, *(file.stamp() for file in corpus.files)]
 
     def _options(self, defaults: BuildOptions, corpus: Corpus) -> BuildOptions:
         self._check_clauses(corpus)
