@@ -9,6 +9,8 @@ find-python = $(or $(call runs,python$(1)),$(call runs,PYENV_VERSION=$(1) python
 PYTHON ?= $(or $(call find-python,3.14),$(call find-python,3.15),$(call runs,python3),python3)
 # For the libraries that the benchmarks compare with, some of which run on nothing newer.
 PEERS_PYTHON ?= $(or $(call find-python,3.13),python3.13)
+# Installed without its dependencies, one of which sends telemetry.
+OPENVINO := openvino==2026.5.1
 
 BIN := .venv/bin
 # Few of the installed modules are ever imported, so compiling is left to Python, unless it may not save the result.
@@ -58,4 +60,5 @@ endef
 .venv-peers/.installed: benchmarks/peers/requirements.txt constraints.txt
 	"$(PEERS_PYTHON)" -m venv .venv-peers
 	.venv-peers/bin/python $(INSTALL) -c constraints.txt -r $<
+	.venv-peers/bin/python $(INSTALL) --no-deps $(OPENVINO)
 	@touch $@

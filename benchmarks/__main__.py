@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 BENCHMARKS = (
-    *("ingest", "gpu", "first_pass", "memory", "confusions", "importing"),
+    *("ingest", "runtimes", "gpu", "first_pass", "memory", "confusions", "importing"),
     *("startup", "nearest", "retrieve", "million", "verbs"),
     *("probes", "probe_memory"),
     *("comparison", "analogy", "association"),

@@ -15,7 +15,6 @@ import bertql
 from benchmarks.contexts import piece_counts, token_keys
 from benchmarks.peers import alone_as_peer, by_minicons
 from benchmarks.timing import alone, timed
-from bertql.build.estimate import peak_flops
 from bertql.common.models import DEFAULT_MODEL
 
 LINES = 288
@@ -99,11 +98,9 @@ def share_agreeing(tokens, contexts, vectors):
 
 
 def run(inputs, lines=LINES):
-    from transformers import AutoConfig, AutoTokenizer
+    from transformers import AutoTokenizer
 
-    config, tokenizer = AutoConfig.from_pretrained(DEFAULT_MODEL), AutoTokenizer.from_pretrained(DEFAULT_MODEL)
-    operations = 24 * config.hidden_size**2 * config.num_hidden_layers
-    limit = max(peak_flops(config.hidden_size, torch.device("cpu")) for _ in range(ROUNDS)) / operations
+    tokenizer = AutoTokenizer.from_pretrained(DEFAULT_MODEL)
     built, peak = alone(ingest, inputs.text, lines)
     corpora = [contexts for _, contexts, _ in built]
     peers = {
@@ -116,7 +113,7 @@ def run(inputs, lines=LINES):
         pieces = sum(piece_counts(tokenizer, contexts))
         rate = pieces / seconds
         print(f"{size} line(s) a context, {pieces / len(contexts):.0f} pieces each")
-        print(f"  bertql: {rate:.0f} pieces/s, {rate / limit:.0%} of the matrix-multiply limit ({limit:.0f})")
+        print(f"  bertql: {rate:.0f} pieces/s")
         for name, (results, _) in peers.items():
             their_rate, tokens = results[number]
             agreeing = share_agreeing(tokens, contexts, vectors)
