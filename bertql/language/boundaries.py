@@ -47,6 +47,8 @@ def mask_sql(tokens: Sequence[Token]) -> tuple[str, dict[int, Sequence[Token]]]:
             cause = f"a statement has at most {MAX_STATEMENT_TOKENS:,} words and symbols outside its SQL"
             raise BertqlError(cause, "Put a long list of words in a table, and filter a set by it.", token.span)
         stop, text = index + 1, token.text.translate(_STAND_INS)
+        if token.kind in ("string", "quoted") and text[0] in "'\"":
+            text = text[0] + "_" * (len(text) - 2) + text[-1]  # so that the parse of another word can be used again
         if previous == "WHERE" and token.text != ")" and (expects("CONDITION") or beginning.has_failed):
             stop = end_of_group(tokens, index)
             masked[token.start], text = tokens[index:stop], CONDITION_MASK * (tokens[stop - 1].end - token.start)

@@ -36,9 +36,9 @@ def lark_parser() -> Lark:
     return Lark(text, parser="lalr", propagate_positions=True, edit_terminals=_as_keyword, cache=_tables_file())
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=64)
 def parse_tree(text: str) -> Tree:
-    """A loop that changes only a statement's parameters parses it once."""
+    """A loop that changes only a statement's parameters and words need not parse it again."""
     return lark_parser().parse(text)
 
 

@@ -35,8 +35,12 @@ class ResultSchema:
 
     @classmethod
     def declared_by(cls, schema: pa.Schema) -> Self | None:
-        if (stored := (schema.metadata or {}).get(_METADATA_KEY)) is None:
-            return None
+        stored = (schema.metadata or {}).get(_METADATA_KEY)
+        return None if stored is None else cls._from_json(stored)
+
+    @classmethod
+    @lru_cache(256)
+    def _from_json(cls, stored: bytes) -> Self:
         known = {field.name for field in fields(cls)}
         roles: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value for name, value in json.loads(stored).items()

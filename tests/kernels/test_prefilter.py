@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -28,7 +30,8 @@ def test_a_shortlist_holds_the_nearest_and_their_ties(shape, seed, rows, width, 
     random = np.random.default_rng(seed)
     targets = unit(SHAPES[shape](random, rows, width).astype(np.float32))
     outsiders = unit(random.normal(size=(2, width)).astype(np.float32))
-    prefilter = prefilter_of(targets, 1e9 * sketched, sample=outsiders if seed % 5 == 0 else None)
+    with patch("bertql.kernels.prefilter._SKETCHING_COST", -100):  # so that sketches are made wherever they can be
+        prefilter = prefilter_of(targets, 1e9 * sketched, sample=outsiders if seed % 5 == 0 else None)
     for query in (query for query in (targets[0], -targets[-1], *outsiders) if query.any()):
         scores = np.einsum("ij,j->i", targets, query, dtype=np.float64)
         needed, found = np.flatnonzero(scores >= np.sort(scores)[-k:][0]), prefilter.shortlist(query, k)
@@ -36,10 +39,19 @@ def test_a_shortlist_holds_the_nearest_and_their_ties(shape, seed, rows, width, 
         assert (np.diff(found) > 0).all()
 
 
-@pytest.mark.parametrize("most_bytes", [0, 1e9])
-def test_a_shortlist_is_short_and_the_prefilter_a_fraction_of_the_vectors(most_bytes):
+@pytest.mark.parametrize(("decay", "most_bytes", "is_sketched"), [(1, 1e9, True), (1, 0, False), (0, 1e9, False)])
+def test_sketches_are_made_only_where_they_pay_and_a_shortlist_is_short(decay, most_bytes, is_sketched):
     random = np.random.default_rng(0)
-    targets = unit((2 + random.normal(size=(4000, 128)) / np.arange(1, 129) ** 0.7).astype(np.float32))
+    targets = unit((random.normal(size=(4000, 256)) / np.arange(1, 257) ** decay).astype(np.float32))
     prefilter = prefilter_of(targets, most_bytes)
-    assert max(len(prefilter.shortlist(query, 10)) for query in targets[:20]) < 200
-    assert 0.25 < prefilter.nbytes / targets.nbytes - (0.11 if most_bytes else 0) < 0.3
+    assert max(len(prefilter.shortlist(query, 10)) for query in targets[:20]) < len(targets) / 10
+    assert (prefilter.nbytes > Prefilter.size(*targets.shape)) == is_sketched
+    assert prefilter.nbytes < 0.4 * targets.nbytes
+
+
+def test_threads_that_share_a_scan_give_one_threads_shortlist(monkeypatch):
+    targets = unit(np.random.default_rng(0).normal(size=(9000, 70)).astype(np.float32))
+    prefilter = prefilter_of(targets, 0)
+    alone = [prefilter.shortlist(query, 5).tolist() for query in targets[:50]]
+    monkeypatch.setattr("bertql.kernels.codes._BYTES_A_THREAD", 1)
+    assert [prefilter.shortlist(query, 5).tolist() for query in targets[:50]] == alone
