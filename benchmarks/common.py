@@ -1,10 +1,13 @@
 """The store that several benchmarks share."""
 
+import numpy as np
+
 import bertql
 
 VOCABULARY = 50_000
 SOURCES = 12_000
 TOKENS = 20_000
+FLAT_WIDTHS = (768, 300)
 
 
 def matrix(db, operand, layer):
@@ -34,4 +37,23 @@ def large_store(inputs):
         tokens=TOKENS,
         sources=SOURCES,
     )
+    return db
+
+
+def flat_store(inputs):
+    """Imported random vectors, whose variance is spread evenly, so that no dimension can be skipped.
+
+    `words_768` has 50,000 of that width, `suffixed_768` has 12,000 of them with noise added, and `pairs` links the two.
+    """
+    db = bertql.connect(inputs.store.with_name(f"{inputs.store.name}-flat"), quiet=True)
+    if "pairs" in db.table_names():
+        return db
+    random, words = np.random.default_rng(0), [f"w{number}" for number in range(VOCABULARY)]
+    sources = [f"{word}s" for word in words[:SOURCES]]
+    for width in FLAT_WIDTHS:
+        vectors = random.standard_normal((VOCABULARY, width), np.float32)
+        noisy = vectors[:SOURCES] + 0.3 + 5 * random.standard_normal((SOURCES, width), np.float32)
+        db.query(f"IMPORT words_{width} FROM $table", table={"word": words, "vector": vectors})
+        db.query(f"IMPORT suffixed_{width} FROM $table", table={"word": sources, "vector": noisy})
+    db.query("FROM $pairs INTO pairs", pairs={"source": sources, "target": words[:SOURCES]})
     return db

@@ -10,17 +10,18 @@ from pathlib import Path
 import numpy as np
 
 import bertql
-from benchmarks.common import large_store, matrix
+from benchmarks.common import FLAT_WIDTHS, flat_store, large_store, matrix
 from benchmarks.timing import alone, timed
 
 CUTOFFS = (1, 3, 10)
+LAYERS = (0, 4, 8, 12)
 
 
-def ours(store, layers):
+def ours(store, target, source, layer):
     with bertql.connect(store, read_only=True, quiet=True) as db:
-        db.query("FROM words.words LIMIT 1")  # imports LanceDB and DuckDB
+        db.query(f"RETRIEVE ({target} SAMPLE 900) FROM {source} USING pairs LAYER {layer}")  # imports
         return timed(
-            lambda: list(db.query(f"RETRIEVE words FROM suffixed USING pairs LAYER {layers} SHIFT none, mean"))
+            lambda: list(db.query(f"RETRIEVE {target} FROM {source} USING pairs LAYER {layer} SHIFT none, mean"))
         )
 
 
@@ -45,22 +46,28 @@ def by_faiss(path):
     return timed(precisions)
 
 
-def run(inputs, layers="ALL"):
-    with large_store(inputs) as db, tempfile.TemporaryDirectory() as folder:
-        (seconds, rows), peak = alone(ours, inputs.store, layers)
-        faiss_seconds, faiss_peak, path = 0, 0, Path(folder, "layer.npz")
-        for layer in sorted({row["layer"] for row in rows}):
-            (asked, sources), (words, targets) = matrix(db, "suffixed", layer), matrix(db, "words", layer)
-            places = {word: place for place, word in enumerate(words)}
-            np.savez(path, sources=sources, targets=targets, answers=[places[word[:-1]] for word in asked])
-            (spent, expected), faiss_peak = alone(by_faiss, path)
-            faiss_seconds += spent
-            for row in (row for row in rows if row["layer"] == layer):
-                scores = [row[f"p_at_{k}"] for k in CUTOFFS]
-                assert np.allclose(scores, expected[row["shift"]], rtol=0, atol=5e-4), "the scores differ"
-    precisions = [row["p_at_1"] for row in rows]
+def compare(db, target, source, layer):
+    (asked, sources), (words, targets) = matrix(db, source, layer), matrix(db, target, layer)
+    places = {word: place for place, word in enumerate(words)}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "layer.npz")
+        np.savez(path, sources=sources, targets=targets, answers=[places[word[:-1]] for word in asked])
+        (seconds, rows), peak = alone(ours, db.path, target, source, layer)
+        (faiss_seconds, expected), faiss_peak = alone(by_faiss, path)
+    for row in rows:
+        scores = [row[f"p_at_{k}"] for k in CUTOFFS]
+        assert np.allclose(scores, expected[row["shift"]], rtol=0, atol=5e-4), "the scores differ"
     print(
-        f"{len(asked):,} x {len(words):,} words x {len(rows) // 2} layers x 2 shifts: {seconds:.1f} s,",
-        f"{faiss_seconds / seconds:.2f}x faiss ({faiss_seconds:.1f} s), {peak:,.0f} MB against {faiss_peak:,.0f} MB;",
-        f"the same scores, with P@1 from {min(precisions):.2f} to {max(precisions):.2f}",
+        f"{target}, layer {layer}: {seconds:.1f} s, {faiss_seconds / seconds:.2f}x faiss",
+        f"({faiss_seconds:.1f} s), {peak:,.0f} MB against {faiss_peak:,.0f} MB; both have P@1 {rows[0]['p_at_1']:.2f}",
+        flush=True,
     )
+
+
+def run(inputs):
+    with flat_store(inputs) as db:
+        for width in FLAT_WIDTHS:
+            compare(db, f"words_{width}", f"suffixed_{width}", 0)
+    with large_store(inputs) as db:
+        for layer in LAYERS:
+            compare(db, "words", "suffixed", layer)

@@ -13,6 +13,7 @@ def load(path):
     return seconds, (keyed.index_to_key, keyed.vectors)
 
 
+@cache
 def keyed_vectors(words, npy_path):
     from gensim.models import KeyedVectors
 
@@ -23,7 +24,7 @@ def keyed_vectors(words, npy_path):
 
 
 def nearest(words, npy_path, asked):
-    keyed = keyed_vectors(words, npy_path)
+    keyed = keyed_vectors(tuple(words), npy_path)
     return answered(lambda word: [neighbour for neighbour, _ in keyed.most_similar(word)], asked)
 
 

@@ -1,4 +1,4 @@
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -10,12 +10,18 @@ BATCH = 32
 SAMPLED_BATCHES = 3
 
 
+@cache
+def _loaded(model_name):
+    from minicons import cwe
+
+    return cwe.CWE(model_name, "cpu")
+
+
 def nearest(model_name, layer, words, npy_path, marked):
     """Encodes each (sentence, span), and has gensim search for it."""
     import torch
-    from minicons import cwe
 
-    keyed, model = keyed_vectors(words, npy_path), cwe.CWE(model_name, "cpu")
+    keyed, model = keyed_vectors(tuple(words), npy_path), _loaded(model_name)
 
     @torch.inference_mode()
     def ask(pair):
@@ -31,9 +37,8 @@ def encode(model_name, checked_layer, corpora):
     The interface takes (sentence, span) pairs, so it reads a sentence once for each word.
     """
     import torch
-    from minicons import cwe
 
-    model, results = cwe.CWE(model_name, "cpu"), []
+    model, results = _loaded(model_name), []
     extract = torch.inference_mode()(model.extract_representation)
     extract([("a cake", "cake")])
     for contexts in corpora:
