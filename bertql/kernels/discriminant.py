@@ -18,7 +18,20 @@ _ROWS_AT_ONCE = 1024
 
 
 def whitening(features: Features) -> tuple[Tensor, Tensor, Tensor]:
-    """The mean, the matrix that makes the centred vectors white, and their covariance after it."""
+    """The mean, the matrix that makes the centred vectors white, and their covariance after it.
+
+    With fewer rows than dimensions, the white vectors have one dimension for each row, which loses nothing.
+    """
+    centre, variances, axes = (_axes_of_span if len(features) < features.width else _principal_axes)(features)
+    floor = _WHITENING_FLOOR + _SCARCITY_FLOOR * max(features.width / len(features) - 1 / _AMPLE_ROWS, 0)
+    floored = variances + floor * (variances.sum() / features.width).clamp(min=1e-12)
+    parts = (centre, axes / floored.sqrt(), (variances / floored).diag())
+    mean, matrix, covariance = (part.float().to(features.device) for part in parts)
+    return mean, matrix, covariance
+
+
+def _principal_axes(features: Features) -> tuple[Tensor, Tensor, Tensor]:
+    """The mean, the variance along each axis, and the axes as columns."""
     origin = features.take(np.arange(min(len(features), 256))).mean(dim=0)  # squares far from it would lose digits
     total = torch.zeros(features.width, dtype=torch.float64)
     squares = torch.zeros(features.width, features.width, dtype=torch.float64)
@@ -28,12 +41,17 @@ def whitening(features: Features) -> tuple[Tensor, Tensor, Tensor]:
         squares += product(vectors.T, vectors).cpu()
     offset = total / len(features)
     variances, axes = torch.linalg.eigh(squares / len(features) - torch.outer(offset, offset))
-    variances = variances.clamp(min=0)
-    floor = _WHITENING_FLOOR + _SCARCITY_FLOOR * max(features.width / len(features) - 1 / _AMPLE_ROWS, 0)
-    floored = variances + floor * variances.mean().clamp(min=1e-12)
-    parts = (origin.cpu() + offset, axes / floored.sqrt(), (variances / floored).diag())
-    mean, matrix, covariance = (part.float().to(features.device) for part in parts)
-    return mean, matrix, covariance
+    return origin.cpu() + offset, variances.clamp(min=0), axes
+
+
+def _axes_of_span(features: Features) -> tuple[Tensor, Tensor, Tensor]:
+    """The same from the products of the rows. An axis that has no variance is all but zero."""
+    vectors = features.take(np.arange(len(features))).cpu().double()
+    mean = vectors.mean(dim=0)
+    centred = vectors - mean
+    squares, mixtures = torch.linalg.eigh(centred @ centred.T)
+    lengths = squares.clamp(min=1e-10 * float(squares.max()) + 1e-20).sqrt()
+    return mean, squares.clamp(min=0) / len(features), centred.T @ mixtures / lengths
 
 
 def class_sums(features: Features, labels: np.ndarray, classes: int) -> tuple[Tensor, Tensor]:
@@ -79,7 +97,8 @@ class Discriminants:
             crossed, spread = product(self.sums.T, means), product(means.T * self.counts, means)
         else:
             ridge = shrinkage * (self.gram.trace() / self.rows).clamp(min=1e-9)
-            regression = torch.linalg.solve(self.gram + ridge * eye, self.products)
+            ridged = self.gram + ridge * torch.eye(len(self.gram), device=eye.device)
+            regression = torch.linalg.solve(ridged, self.products)
             means, crossed = product(self.centred, regression), product(self.products.T, regression)
             spread = product(regression.T, product(self.gram, regression))
         within = self.covariance + (spread - crossed - crossed.T) / self.rows + _COVARIANCE_RIDGE * eye

@@ -31,8 +31,8 @@ class Features:
     def subset(self, positions: np.ndarray) -> Features:
         return replace(self, count=len(positions), read=lambda chosen: self.take(positions[chosen]))
 
-    def mapped(self, change: Callable[[Tensor], Tensor]) -> Features:
-        return replace(self, read=lambda positions: change(self.take(positions)))
+    def mapped(self, change: Callable[[Tensor], Tensor], width: int) -> Features:
+        return replace(self, width=width, read=lambda positions: change(self.take(positions)))
 
     def blocks(self, rng: np.random.Generator | None = None) -> Iterator[tuple[np.ndarray, Tensor]]:
         """Every row once, as positions and vectors."""

@@ -16,13 +16,16 @@ BIAS_LEARNING_RATE = 0.1
 _DAMPING = 10.0  # Adagrad's first sum of squares. It keeps one example from moving a rare class far
 _VALIDATED_CLASSES = 256  # the commonest, and as many of the others
 _CALIBRATION_ROWS = 2000
+_FIRST_SCALE = 0.3
+_TEMPERED_SCALES = _FIRST_SCALE * 2.0 ** np.arange(-7, 6)
 
 
 class SampledSoftmax:
     """Adagrad with one step size for each class. It changes the classifier in place."""
 
-    def __init__(self, classifier: Classifier, counts: Tensor, seed: int) -> None:
-        self.classifier = classifier
+    def __init__(self, classifier: Classifier, counts: Tensor, width: int, seed: int) -> None:
+        """`width` is that of the layer, so that a step is as long in the span of a few rows."""
+        self.classifier, self.width = classifier, width
         self.generator = torch.Generator().manual_seed(seed)  # on the CPU, so that a seed means the same on any device
         weights = counts.clamp(min=0.5) ** 0.75
         self.drawn = (DRAWN_CLASSES * weights / weights.sum()).clamp(max=1)
@@ -46,7 +49,7 @@ class SampledSoftmax:
         errors = softmax_errors(logits, own)
 
         gradient, bias_gradient = product(errors.T, vectors), errors.sum(dim=0)
-        self.squares.index_add_(0, chosen, torch.linalg.vector_norm(gradient, dim=1).square() / gradient.shape[1])
+        self.squares.index_add_(0, chosen, torch.linalg.vector_norm(gradient, dim=1).square() / self.width)
         self.bias_squares.index_add_(0, chosen, bias_gradient.square())
         weights.index_add_(0, chosen, gradient.mul_(-LEARNING_RATE * self.squares[chosen, None].rsqrt()))
         bias.index_add_(0, chosen, -BIAS_LEARNING_RATE * bias_gradient * self.bias_squares[chosen].rsqrt())
@@ -61,16 +64,24 @@ class Validation:
         step = max(1, (classes - common) // _VALIDATED_CLASSES)
         self.rivals = torch.tensor([*range(common), *range(common, classes, step)], device=labels.device)
         self.log_weights = (self.rivals >= common) * float(np.log(step))
+        self._calibration_rows = slice(None, None, len(labels) // _CALIBRATION_ROWS + 1)
 
     def loss(self, classifier: Classifier) -> float:
         own, rivals = self._products(classifier.weights, slice(None))
         return float(self._loss(own, rivals, classifier.bias, slice(None)))
 
+    def is_worse_than_a_constant(self, classifier: Classifier) -> bool:
+        """Whether always answering the commonest class is right more often."""
+        rivals = product(self.vectors, classifier.weights[self.rivals].T, classifier.bias[self.rivals])
+        own = torch.linalg.vecdot(self.vectors, classifier.weights[self.labels]) + classifier.bias[self.labels]
+        hits = own >= rivals.masked_fill(self.rivals == self.labels[:, None], -1e9).amax(dim=1)
+        return bool(hits.sum() < (self.labels == 0).sum())
+
     def calibrated(self, discriminant: Discriminant) -> tuple[float, Classifier]:
         """With its three terms weighted to give the least loss, and that loss."""
-        rows = slice(None, None, len(self.labels) // _CALIBRATION_ROWS + 1)
+        rows = self._calibration_rows
         own, rivals = self._products(discriminant.directions, rows)
-        scales = torch.tensor([0.3, 0.3, 1.0], device=own.device, requires_grad=True)
+        scales = torch.tensor([_FIRST_SCALE, _FIRST_SCALE, 1.0], device=own.device, requires_grad=True)
         start = scales.detach().clone()
         optimizer = torch.optim.LBFGS([scales], max_iter=15, tolerance_change=1e-4, line_search_fn="strong_wolfe")
 
@@ -87,7 +98,23 @@ class Validation:
 
         if len(own):
             optimizer.step(objective)
+        # Where validation rows have twins of the other label in training, the opposite of what was learned fits best.
+        if scales[0] <= 0:
+            return self.tempered(discriminant)
         return float(loss().detach()), discriminant.scaled(scales.detach())
+
+    def tempered(self, discriminant: Discriminant) -> tuple[float, Classifier]:
+        """The same with one positive scale, which says how far to trust the vectors over the classes' frequencies."""
+        rows = self._calibration_rows
+        own, rivals = self._products(discriminant.directions, rows)
+        losses = [
+            float(self._loss(scale * own, scale * rivals, scale * discriminant.lengths + discriminant.priors, rows))
+            for scale in _TEMPERED_SCALES.tolist()
+        ]
+        pull = np.log(_TEMPERED_SCALES / _FIRST_SCALE) ** 2 / 2
+        best = int(np.argmin(np.nan_to_num(losses) * len(own) + pull))
+        scale = float(_TEMPERED_SCALES[best])
+        return losses[best], discriminant.scaled(torch.tensor([scale, scale, 1.0], device=own.device))
 
     def _products(self, weights: Tensor, rows: slice) -> tuple[Tensor, Tensor]:
         vectors, labels = self.vectors[rows], self.labels[rows]

@@ -5,6 +5,7 @@ import pytest
 import torch
 from pytest import approx
 
+from bertql.kernels import discriminant
 from bertql.kernels import features as streaming
 from bertql.kernels.classifier import Classifier, best_classes, hits_and_loss
 from bertql.kernels.experiments import experiment
@@ -142,3 +143,34 @@ def test_fewer_rows_than_dimensions_are_not_whitened_to_equal_distances(device):
     classifier = fit_fast(vectors[:100], labels[:100], None, device)
     accuracy, loss = plain_scores(classifier, vectors[100:], labels[100:])
     assert accuracy > 0.8 and loss < np.log(2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_twins_with_opposite_labels_are_not_exploited(device, seed):
+    """Each vector occurs once with each label, so all that training shows about a test row is wrong."""
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(120)
+    vectors, labels = np.repeat(rng.normal(size=(60, 200)), 2, axis=0)[order], order % 2
+    labels = labels if labels[:90].mean() <= 0.5 else 1 - labels  # the commonest is class 0
+    classifier = fit_fast(vectors[:90], labels[:90], None, device)
+    assert plain_scores(classifier, vectors[:90], labels[:90])[0] >= np.mean(labels[:90] == 0)
+    assert plain_scores(classifier, vectors[90:], labels[90:])[0] <= 0.5
+
+
+def test_validation_rows_of_the_rarer_class_do_not_make_it_the_answer(device):
+    rows = np.arange(200)
+    labels = np.where(rows % 10 == 0, rows > 0, rows % 5 > 2).astype(int)
+    for seed in range(6):
+        vectors = np.random.default_rng(seed).normal(size=(200, 4))
+        fitted = rows % 10 > 0
+        accuracy, _ = plain_scores(fit_fast(vectors, labels, None, device), vectors[fitted], labels[fitted])
+        assert accuracy > np.mean(labels[fitted] == 0) - 0.03
+
+
+@pytest.mark.parametrize("described", [False, True])
+def test_the_span_of_few_rows_gives_the_classifier_of_the_whole_space(device, monkeypatch, described):
+    vectors, labels, descriptions, _ = zipf_mixture(60, 4, 0.5, width=90)
+    given = vectors - 300, labels, descriptions if described else None, device
+    in_span = fit_fast(*given)
+    monkeypatch.setattr(discriminant, "_axes_of_span", discriminant._principal_axes)
+    assert in_span.weights.cpu().numpy() == approx(fit_fast(*given).weights.cpu().numpy(), abs=1e-3)

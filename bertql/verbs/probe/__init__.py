@@ -32,7 +32,7 @@ from bertql.verbs.probe.predictions import PREDICTIONS, confusion_matrix, predic
 if TYPE_CHECKING:
     from bertql.verbs.probe.training import LayerTrainer, PieceClasses
 
-METHOD_VERSION = 2  # raise it when scores change, so that saved ones are not used
+METHOD_VERSION = 3  # raise it when scores change, so that saved ones are not used
 EPOCHS = {"fast": 30, "identity": 30, "xavier": 10, "softmax": 10}  # for fast, the most
 MAX_EPOCHS = 1000
 _FROM_OUTPUT_MATRIX = {"identity", "softmax"}
