@@ -32,6 +32,11 @@ def listed(items: Iterable[object], conjunction: str = "and") -> str:
     return f"{', '.join(most)} {conjunction} {last}" if most else last
 
 
+def as_typed(name: str) -> str:
+    """A column's name as a query must write it."""
+    return name if name.isidentifier() else '"' + name.replace('"', '""') + '"'
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

@@ -1,4 +1,4 @@
-"""The HOLDOUT clause. Equal texts stay on one side, or a test would repeat what was learned."""
+"""The HOLDOUT and FOLDS clauses. Equal texts stay on one side, or a test would repeat what was learned."""
 
 import numpy as np
 
@@ -23,20 +23,30 @@ def held_rows(members: StoredSet, share: float, seed: int) -> np.ndarray:
     """Which rows are held out, one by one."""
     if members.kind is WORDS:
         return np.isin(np.arange(len(members)), _lowest_share(members.shuffle_keys(seed, "holdout"), share))
-    return _held(members.first_copies(), share, seed, "holdout")
+    return held_groups(members.first_copies(), share, seed, "holdout")
 
 
-def held_documents(members: StoredSet, share: float, seed: int, purpose: str) -> np.ndarray:
-    """Which rows are held out, as whole documents or else whole contexts. A repeated context goes with its first."""
+def documents_of(members: StoredSet) -> np.ndarray:
+    """For each row, the number of its document or else of its context. A repeated context goes with its first."""
     context_ids = members.rows["context_id"].to_numpy()
     firsts = members.contexts.first_with_equal_text(context_ids)
     documents = members.column("doc").to_numpy()[np.searchsorted(context_ids, firsts)]
-    return _held(documents if len(np.unique(documents)) >= FEWEST_DOCUMENTS else firsts, share, seed, purpose)
+    return documents if len(np.unique(documents)) >= FEWEST_DOCUMENTS else firsts
 
 
-def _held(groups: np.ndarray, share: float, seed: int, purpose: str) -> np.ndarray:
+def held_groups(groups: np.ndarray, share: float, seed: int, purpose: str) -> np.ndarray:
+    """Which rows are held out, as whole groups."""
     distinct = np.unique(groups)
     return np.isin(groups, distinct[_lowest_share(seeded_hash(distinct, seed, purpose), share)])
+
+
+def dealt_groups(groups: np.ndarray, labels: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    """Each row's fold. Whole groups are dealt in turn, and label by label if each group has only one."""
+    distinct, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
+    own = labels[firsts]
+    strata = own if np.array_equal(own[places], labels) else np.zeros(len(distinct))
+    order = np.lexsort((seeded_hash(distinct, seed, "folds"), strata))
+    return (np.argsort(order) % folds)[places]
 
 
 def _lowest_share(keys: np.ndarray, share: float) -> np.ndarray:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bertql.common.errors import BertqlError, Span, suggest
-from bertql.common.text import byte_size, listed
+from bertql.common.text import as_typed, byte_size, listed
 from bertql.engine.contexts import Contexts
 from bertql.engine.kinds import CONTEXTS, TOKENS, WORDS, RowKind
 from bertql.engine.session import Session
@@ -112,7 +112,8 @@ class StoredSet(Leaf):
         names = self.column_names
         spelled = next((known for known in names if known.lower() == name.lower()), None)
         if spelled is None:
-            hint = suggest(name, names, f"Its columns are {listed(names)}.")
+            typed = [as_typed(known) for known in names]
+            hint = suggest(name, typed, f"Its columns are {listed(typed)}.")
             raise BertqlError(f"{self.collection.name}.{self.kind.name} has no column {name}", hint, span)
         if spelled in self.table.schema.names:
             return self.rows[spelled]

@@ -27,6 +27,17 @@ def isolated_torch() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For many tiny operations, where threads would spend most of their time waiting for each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def default_thread_count() -> int:
     if (stated := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(stated):
         return int(stated)

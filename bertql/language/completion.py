@@ -8,7 +8,7 @@ from typing import Protocol
 
 from lark import UnexpectedInput
 
-from bertql.common.text import normalize, printable
+from bertql.common.text import as_typed, normalize, printable
 from bertql.language.boundaries import mask_sql
 from bertql.language.drafts import SQL_KEYWORDS, owners, scan_draft, starts_statement
 from bertql.language.grammar import keywords, lark_parser, leading_words
@@ -57,7 +57,10 @@ def complete(text: str, names: Names, parameters: Iterable[str] = ()) -> list[Su
         typed = tokens.pop().text
     options = _each("parameter", (f"${name}" for name in parameters)) if typed[:1] == "$" else _options(tokens, names)
     matches = {option: kind for option, kind in options if option.lower().startswith(typed.lower())}
-    return [Suggestion(option, kind, len(typed)) for option, kind in matches.items()]
+    return [
+        Suggestion(as_typed(option) if kind == "column" else option, kind, len(typed))
+        for option, kind in matches.items()
+    ]
 
 
 def complete_path(typed: str) -> list[Suggestion]:

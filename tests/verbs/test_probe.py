@@ -19,6 +19,7 @@ from bertql.engine import sweep
 from bertql.kernels.features import Features
 from bertql.verbs.probe import training as probe_training
 from bertql.verbs.probe.data import ProbeData
+from bertql.verbs.probe.fold import Fold
 from bertql.verbs.probe.predictions import OTHERS, confusion_matrix
 
 SCORES = ["n_train", "n_test", "train_accuracy", "train_loss", "accuracy", "loss", "majority", "unseen"]
@@ -27,10 +28,10 @@ LETTERS = list("abcdefghijkl")
 
 @pytest.fixture
 def bound(monkeypatch):
-    """The data of the last PROBE."""
+    """A fold of the last PROBE."""
     found, start = [], ProbeData.__init__
     monkeypatch.setattr(ProbeData, "__init__", lambda data, *given: found.append(data) or start(data, *given))
-    return lambda: found[-1]
+    return lambda fold=0: found[-1].folds[fold]
 
 
 def ingest_texts(db, texts, name="made", options=""):
@@ -137,7 +138,7 @@ def test_a_control_with_no_seen_test_label_scores_nothing(db, monkeypatch):
         labels = data.labels(0)
         return replace(labels, test=np.full_like(labels.test, -1))
 
-    monkeypatch.setattr(ProbeData, "control_labels", unseen)
+    monkeypatch.setattr(Fold, "control_labels", unseen)
     assert db.query("PROBE en FOR pieces LAYER 0")["control"] == [0]
 
 
@@ -269,6 +270,14 @@ def test_saved_scores_go_with_their_collection(db, demo_files, store_copy):
         ("INGEST p FROM (SELECT '語' AS text) SPLIT pieces LAYER 0; PROBE p OFFSET 0", "is the unknown piece"),
         ("ISOLATE p FROM (en SAMPLE 2) LAYER 0; PROBE p OFFSET 1", "p has none"),
         ("PROBE en OFFSET 1 TEST no HOLDOUT 0.5", "both say what to test on"),
+        ("PROBE en OFFSET 1 HOLDOUT 0.5 FOLDS 2", "HOLDOUT and FOLDS both say"),
+        ("PROBE en OFFSET 1 FOLDS 1", "from 2 to 100"),
+        ("PROBE en OFFSET 1 BY word", "what HOLDOUT or FOLDS keeps"),
+        ("PROBE en OFFSET 1 FOLDS 2 BY doc", "doc has one value"),
+        ("PROBE (en WHERE position < 3) OFFSET 1 FOLDS 4 BY position", "only 3 values of position"),
+        ("PROBE en FOR word FOLDS 2 BY word", "recur from one value of word"),
+        ("PROBE en FOR (NULL::INT) FOLDS 2", "0 training and 0 test tokens of a fold"),
+        ("PROBE en FOR (id / 7)", "Bin it with SQL"),
         ("PROBE en OFFSET 1 EPOCHS 0", "at least 1"),
         ("PROBE en OFFSET 1 DETAIL PREDICTIONS", "a row for each epoch"),
         ("PROBE en OFFSET 1 SOLVER softmax", "these labels are not pieces"),
@@ -381,3 +390,66 @@ def test_saved_predictions_are_not_reused_for_labels_with_other_names(db):
     for names in (("long", "short"), ("a", "b")):
         label = "FOR (CASE WHEN length(word) > 3 THEN '{}' ELSE '{}' END)".format(*names)
         assert set(db.query(f"PROBE (en.tokens SAMPLE 600) {label} LAYER 1 PREDICTIONS")["predicted"]) == set(names)
+
+
+def ingest_study(db):
+    """Twelve verbs, each in four sentences of each use type. Verb 1 repeats a sentence of verb 0."""
+    rng = np.random.default_rng(0)
+    texts = [" ".join(rng.choice(LETTERS[row % 2 : 8 + row % 2], 6)) for row in range(96)]
+    texts[8] = texts[0]
+    verbs, uses = [f"v{row // 8}" for row in range(96)], ["literal", "figurative"] * 48
+    db.register("study", {"text": texts, "Verb": verbs, "Use type": uses, "rating": [1.5, 2.0, 6.5] * 32})
+    db.query("INGEST made FROM study CONTEXT DOCUMENTS LAYER 0..1")
+    return 'PROBE made.contexts FOR "Use type"'
+
+
+def test_folds_test_each_row_once_and_keep_each_value_and_text_on_one_side(empty_db, bound):
+    probe, dealt = ingest_study(empty_db), []
+    for clause, seed in (("", 0), ("BY verb", 0), ("BY verb", 1)):
+        plan = empty_db.query(f"EXPLAIN {probe} FOLDS 4 {clause} SEED {seed}")["detail"]
+        assert any("4 of 4 probes" in line and "96 in 4 folds" in line for line in plan)
+        folds = [bound(fold) for fold in range(4)]
+        assert sorted(np.concatenate([fold.test.ids for fold in folds])) == list(range(96))
+        for fold in folds:
+            for name in ("text", "Verb")[: 1 + bool(clause)]:
+                assert set(fold.train.column(name).to_pylist()).isdisjoint(fold.test.column(name).to_pylist())
+            assert len(fold.train) + len(fold.test) >= 96 - bool(clause)
+            assert list(Counter(fold.test.column("Use type").to_pylist()).values()) == approx([12, 12], abs=not clause)
+            if clause:
+                assert set(fold.groups[fold.validation]).isdisjoint(fold.groups[~fold.validation])
+        dealt.append(folds[0].test.ids.tolist())
+    assert dealt[1] != dealt[2]
+    empty_db.query(f'EXPLAIN {probe} HOLDOUT 0.25 BY "Verb"')
+    assert list(Counter(bound().test.column("Verb").to_pylist()).values()) == [8, 8, 8]
+
+
+def test_the_scores_of_folds_are_those_of_all_their_predictions(empty_db):
+    query = f"{ingest_study(empty_db)} FOLDS 5 BY verb LAYER 1"
+    score, rows = empty_db.query(f"{query} CONFIDENCE VERSUS LAYER 0"), empty_db.query(f"{query} PREDICTIONS")
+    assert rows["context_id"] == list(range(96)) and rows["label"] == ["literal", "figurative"] * 48
+    assert len(set(zip(rows["verb"], rows["fold"], strict=True))) == 12
+    hits, sure = np.equal(rows["label"], rows["predicted"]), np.array(rows["probability"])
+    assert (score[1]["n_test"], score[1]["n_train"], score[1]["accuracy"]) == (96, 76, approx(hits.mean()))
+    assert score[1]["loss"] == approx(-np.log(np.where(hits, sure, 1 - sure)).mean(), abs=1e-3)
+    assert score[1]["difference"] == approx(score[1]["accuracy"] - score[0]["accuracy"])
+    assert any("resample 12 verb values" in note for note in score.notes)
+    last = empty_db.query(f"{query} DETAIL")[-1]
+    assert (last["accuracy"], last["loss"]) == approx((score[1]["accuracy"], score[1]["loss"]))
+
+
+@pytest.mark.parametrize("task", ["OFFSET 1", "FOR (CASE WHEN context_id < 40 THEN position > 2 END)"])
+def test_folds_of_tokens_cover_the_rows_that_have_a_label(db, task):
+    query = f"PROBE (en SAMPLE 900) {task} LAYER 0"
+    [held], [folded] = db.query(query), db.query(f"{query} FOLDS 2")
+    assert folded["n_test"] == held["n_train"] + held["n_test"] and folded.keys() == held.keys()
+
+
+def test_a_small_study_is_told_what_to_write(empty_db):
+    probe = ingest_study(empty_db)
+    with pytest.raises(BertqlError, match=r"(?s)has 3 verb values in the held-out part.*FOLDS 5"):
+        empty_db.query(f"{probe} HOLDOUT 0.25 BY verb CONFIDENCE")
+    with pytest.raises(BertqlError, match='Did you mean "Use type"'):
+        empty_db.query("PROBE made FOR use_type")
+    for label, is_noted in (("rating", True), ("(floor(rating))", False)):
+        notes = empty_db.query(f"PROBE made.contexts FOR {label} LAYER 0").notes
+        assert any("each of its 3 values is a class" in note for note in notes) == is_noted

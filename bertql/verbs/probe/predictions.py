@@ -1,5 +1,7 @@
 """PREDICTIONS: a row for each test item, and the confusion matrix of those rows."""
 
+from typing import TYPE_CHECKING
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -8,16 +10,24 @@ from bertql.engine.stored import StoredSet
 from bertql.render.figures.chart import Chart
 from bertql.render.schema import ResultSchema
 
+if TYPE_CHECKING:
+    from bertql.verbs.probe import Probe
+
 PREDICTIONS = ResultSchema(
     keys=("token_offset", "solver", "context_id", "position"), measures=("probability",), occurrence=OCCURRENCE
 )
 SHOWN_CLASSES = 20  # with one more for the rest, each cell still has room for its count
 OTHERS = "(others)"
+_SWEPT = ("model", "layer", "seed", "token_offset", "solver")
 
 
-def prediction_rows(test: StoredSet, labels: pa.Array, tested: pa.Table) -> pa.Table:
-    answers = {"label": labels, "predicted": tested["predicted"], "probability": tested["probability"]}
-    return pa.table(test.names(test.rows) | answers | test.occurrences(test.rows))
+def prediction_rows(test: StoredSet, tested: pa.Table, query: Probe) -> pa.Table:
+    """With BY's column too, unless the rows have a column of that name."""
+    answers = {name: tested[name] for name in ("label", "predicted", "probability", *["fold"] * bool(query.folds))}
+    columns = test.names(test.rows) | answers | test.occurrences(test.rows)
+    if (by := query.held_by) and by.value.lower() not in (*columns, *_SWEPT):
+        columns[by.value] = test.column(by.value)
+    return pa.table(columns)
 
 
 def confusion_matrix(rows: pa.Table) -> Chart:

@@ -1,6 +1,7 @@
-"""Trains and scores the probes of one layer. Its vectors are read once, for every offset and solver."""
+"""Trains and scores the probes of one layer and fold. Its vectors are read once, for every offset and solver."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,11 +16,13 @@ from bertql.kernels.experiments import experiment
 from bertql.kernels.fast_solver import FastSolver
 from bertql.kernels.features import NO_LABEL, Features
 from bertql.kernels.sampling import lowest
-from bertql.kernels.settings import isolated_torch
+from bertql.kernels.settings import isolated_torch, one_thread
 from bertql.store.finished import ProbeResult
-from bertql.verbs.probe.data import Labels, ProbeData, Wanted
+from bertql.verbs.probe.data import Wanted
+from bertql.verbs.probe.fold import Fold, Labels
 
 SCORED_TRAINING_TOKENS = 5000
+_ROWS_FOR_ONE_THREAD = 500
 
 
 @dataclass(frozen=True)
@@ -51,19 +54,26 @@ class PieceClasses:
 
 class LayerTrainer:
     @isolated_torch()
-    def __init__(self, data: ProbeData, space: Space, device: torch.device, vocabulary: PieceClasses | None) -> None:
-        self.data, self.device, self.vocabulary = data, device, vocabulary
-        self.train, self.test = (_features(part, space, device) for part in (data.train, data.test))
-        self._shuffle = data.train.shuffle_keys(data.seed, "scored")
+    def __init__(self, fold: Fold, space: Space, device: torch.device, vocabulary: PieceClasses | None) -> None:
+        self.fold, self.device, self.vocabulary = fold, device, vocabulary
+        self.train, self.test = (_features(part, space, device) for part in (fold.train, fold.test))
+        self._shuffle = fold.train.shuffle_keys(fold.seed, "scored")
 
     @isolated_torch()
     def scores(
         self, labels: Labels, solver: str, epochs: int, wanted: Wanted, on_epoch: Callable[[], None]
     ) -> ProbeResult:
+        is_tiny = solver == "fast" and len(self.train) + len(self.test) <= _ROWS_FOR_ONE_THREAD
+        with one_thread() if is_tiny else nullcontext():
+            return self._scores(labels, solver, epochs, wanted, on_epoch)
+
+    def _scores(
+        self, labels: Labels, solver: str, epochs: int, wanted: Wanted, on_epoch: Callable[[], None]
+    ) -> ProbeResult:
         classes, vocabulary = len(labels.values), None if solver == "fast" else self.vocabulary
         trained: Iterator[tuple[int, Classifier]]
         if solver == "fast":
-            described = self.data.descriptions
+            described = self.fold.descriptions
             descriptions = None if described is None else torch.as_tensor(described[labels.values], device=self.device)
             trained = self._fast.fit(labels.train, classes, descriptions, epochs)
         else:
@@ -71,7 +81,7 @@ class LayerTrainer:
                 labels, classes = vocabulary.renumbered(labels), vocabulary.classes(solver)
             output = vocabulary.output if vocabulary else None
             trained = enumerate(
-                experiment(solver, self.train, labels.train, classes, output, epochs, self.data.seed), 1
+                experiment(solver, self.train, labels.train, classes, output, epochs, self.fold.seed), 1
             )
         labelled = np.flatnonzero(labels.train != NO_LABEL)
         sample = labelled[lowest(self._shuffle[labelled], SCORED_TRAINING_TOKENS)]
@@ -101,12 +111,12 @@ class LayerTrainer:
     ) -> dict[str, pa.Array]:
         batches = self.test.batches(labels.asked, classifier.batch_rows)
         classes, probabilities = best_classes(classifier, (vectors for vectors, _ in batches))
-        predicted = vocabulary.named(classes) if vocabulary else self.data.values.take(labels.values[classes])
+        predicted = vocabulary.named(classes) if vocabulary else self.fold.values.take(labels.values[classes])
         return {"predicted": predicted, "probability": pa.array(probabilities, pa.float64())}
 
     @cached_property
     def _fast(self) -> FastSolver:
-        return FastSolver(self.train, self.data.validation, self.data.seed)
+        return FastSolver(self.train, self.fold.validation, self.fold.seed)
 
 
 def _features(tokens: StoredSet, space: Space, device: torch.device) -> Features:
