@@ -11,7 +11,7 @@ NAMES = SimpleNamespace(
     ],
     table_names=lambda: ["dictionary"],
     model_aliases=lambda: ["base", "big"],
-    label_columns=lambda collection: ["word", "upos"],
+    label_columns=lambda collection: ["word", "upos", *["Use type"] * (collection == "no")],
     words=lambda collection: {"en": ["the", "can't", "cake"], "no": ["kake"]}.get(collection, []),
 )
 
@@ -42,6 +42,8 @@ def offered(text):
         ("USE MODEL ", ["base", "big"]),
         ("NEAREST (en.tokens ONE PER ", ["word", "upos"]),
         ("PROBE en FOR u", ["upos"]),
+        ("PROBE en FOR upos fol", ["FOLDS"]),
+        ("PROBE no FOR upos FOLDS 5 BY us", ['"Use type"']),
         ("NEAREST (en WHERE count betw", ["BETWEEN"]),
         ("NEAREST (en WHERE count > (1)) t", ["TO"]),
         ("NEAREST no TO en:$w", ["$word"]),

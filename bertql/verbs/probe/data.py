@@ -38,6 +38,7 @@ class ProbeData:
         require_one_split(query)
         self.name, self._span = label_name(query.for_label) if query.for_label else "word", clause.span
         self.members = readable(bind_tokens(query.members, scope, *[CONTEXTS] * bool(query.for_label)))
+        self.notes: tuple[str, ...]
         self.test, self.notes = other_set(self.members, query.test, scope) if query.test else (self.members, ())
         sets = [self.members, self.test][: 2 if query.test else 1]
         self._adjacent = [AdjacentTokens(part) for part in sets if query.offset]

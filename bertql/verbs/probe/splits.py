@@ -1,7 +1,7 @@
 """HOLDOUT, FOLDS, BY and TEST: which rows a probe is trained on, and which it is tested on."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,8 +26,9 @@ MORE_DATA = "Loosen the filter, or INGEST more text with a larger KEEP."
 
 
 def require_one_split(query: Probe) -> None:
-    first, second, *_ = *filter(None, (query.holdout, query.folds, query.test)), None, None
-    if first and second:
+    clauses: list[Clause[Any] | None] = [query.holdout, query.folds, query.test]
+    if len(given := [clause for clause in clauses if clause]) > 1:
+        first, second = given[:2]
         message = f"{first.name.upper()} and {second.name.upper()} both say what to test on"
         raise BertqlError(message, "Keep one.", second.span)
     if query.held_by and not (query.holdout or query.folds):
