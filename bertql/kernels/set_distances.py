@@ -62,6 +62,40 @@ class Means:
         return cls(of_units, raw / lengths[:, None], lengths)
 
 
+@dataclass(frozen=True)
+class SelfPairs:
+    """The rows that a group has on both sides: their places on each, and their cosines with themselves."""
+
+    places: tuple[np.ndarray, np.ndarray]
+    cosines: np.ndarray
+    sizes: tuple[int, int]
+
+    def apd_without(self, apd: float) -> float:
+        """From the apd of all pairs, that of the other pairs."""
+        total = apd * self.sizes[0] * self.sizes[1] - (1 - self.cosines).sum()
+        return float(np.clip(total / self._others, 0, 2).round(_DIGITS)) if self._others else np.nan
+
+    def influences_without(self, influences: Sequence[np.ndarray], apd: float) -> Sequence[np.ndarray]:
+        """Likewise for each side's influences. `apd` is that of the other pairs."""
+        if not self._others:
+            return influences
+        corrected = []
+        for own, places, partners in zip(influences, self.places, self.sizes[::-1], strict=True):
+            excess = partners * (own + 1 - apd)  # of each row's distances, summed, over the mean
+            excess[places] -= 1 - self.cosines - apd
+            corrected.append(excess * len(own) / self._others)
+        return corrected
+
+    @property
+    def _others(self) -> int:
+        return self.sizes[0] * self.sizes[1] - len(self.cosines)
+
+
+def row_cosines(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    left, right = left.astype(np.float64), right.astype(np.float64)
+    return _dots(left, right) * _inverse(np.sqrt(_dots(left, left) * _dots(right, right)))
+
+
 def distances(a: Means, b: Means) -> dict[str, np.ndarray]:
     cosines = {"apd": _dots(a.of_units, b.of_units), "prt": _dots(a.directions, b.directions)}
     return {name: (1 - values).clip(0, 2).round(_DIGITS) for name, values in cosines.items()}

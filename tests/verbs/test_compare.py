@@ -25,6 +25,10 @@ def apd(x, y):
     return 1 - cosines(x, y).mean()
 
 
+def apd_of_others(x, y):
+    return 1 - cosines(x, y)[~np.eye(len(x), dtype=bool)].mean()
+
+
 def prt(x, y):
     return 1 - cosines(x.mean(axis=0), y.mean(axis=0))
 
@@ -93,6 +97,36 @@ def test_by_lists_the_groups_that_both_have(db, capsys, monkeypatch):
     assert f"leaves out {len({*early.words} ^ {*late.words})} groups" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("first", [0, 30])
+def test_apd_pairs_no_row_with_itself(db, first):
+    tokens = stored(db, "en.tokens").where(lambda row: row["context_id"] < 90)
+    words, contexts = np.array(tokens.words), np.array(column(tokens.rows, "context_id"))
+    distances, expected, alone = 1 - cosines(tokens.at(), tokens.at()), {}, 0
+    for word in sorted({*tokens.words}):
+        own = np.flatnonzero(words == word)
+        pairs = [(i, j) for i in own[contexts[own] < 60] for j in own[contexts[own] >= first]]
+        others = [distances[i, j] for i, j in pairs if i != j]
+        expected |= {word: np.mean(others)} if others else {}
+        alone += bool(pairs and not others)
+    result = db.query(f"COMPARE {EARLY}, (en.tokens WHERE context_id BETWEEN {first} AND 89) BY word LAYER 3")
+    assert dict(zip(result["word"], result["value"], strict=True)) == approx(expected, abs=1e-6)
+    assert f"leaves out {alone} groups of one row" in result.notes[-1]
+
+
+def test_the_interval_of_self_similarity_is_the_jackknifes(db):
+    x = stored(db, "en").at()[:40]
+    without_each = [apd_of_others(*[np.delete(x, row, axis=0)] * 2) for row in range(40)]
+    (row,) = db.query("COMPARE (en WHERE id < 40), (en WHERE id < 40) LAYER 3 CONFIDENCE")
+    assert row["low"] < row["value"] == approx(apd_of_others(x, x)) and row["value"] < row["high"]
+    assert row["high"] - row["low"] == approx(2 * 2.02 * np.sqrt(39) * np.std(without_each), rel=0.15)
+
+
+def test_a_single_row_is_still_compared_with_itself_in_another_layer(db):
+    en = stored(db, "en")
+    (row,) = db.query("COMPARE (en WHERE id = 0), (en WHERE id = 0) BY word LAYER 1 AGAINST LAYER 4")
+    assert row["value"] == approx(apd(en.at(1)[:1], en.at(4)[:1]), abs=1e-6)
+
+
 def test_a_centred_set_has_no_prototype(db, capsys):
     assert db.query("COMPARE en, no USING prt SHIFT center LAYER 1")[0]["value"] is None
     assert "mean is zero" in capsys.readouterr().err
@@ -137,7 +171,7 @@ def test_against_gives_a_grid(db):
     assert len(result) == 5 * 2 * 4
     for row in result:
         x, y = en.at(row["layer"]), en.at(*{"0": [0], "mean(2..3)": [2, 3]}[row["layer_b"]])
-        assert row["value"] == approx((PAIRED | {"apd": apd})[row["measure"]](x, y), abs=1e-5)
+        assert row["value"] == approx((PAIRED | {"apd": apd_of_others})[row["measure"]](x, y), abs=1e-5)
 
 
 def test_paired_measures_by_group_and_the_rows_of_overlap(db, capsys):
@@ -209,7 +243,7 @@ def test_explain_counts_what_would_be_compared(db):
         "COMPARE (en WHERE id < 30), en@narrow USING overlap DETAIL",
         f"COMPARE {EARLY}, {LATE} BY word LAYER 1",
         f"COMPARE {EARLY}, {LATE} BY position",
-        "COMPARE en, en BY word LAYER 1, 2",
+        "COMPARE en.tokens, en.tokens BY word LAYER 1, 2",
     ],
 )
 def test_figures(db, query):
@@ -232,6 +266,7 @@ def test_figures(db, query):
         ("en, no SHIFT mean AGAINST LAYER 1", "one layer", "center"),
         ("en, no AGAINST LAYER 9", "no layer 9", "0..4"),
         (f"{EARLY}, {LATE} BY context_id", "no value of context_id in common", "WHERE"),
+        ("en, en BY word", "no row with itself", "en.tokens"),
         ("en, no BY wrod", "no column wrod", "word"),
         ("en, MEAN(no) BY word", "no columns", "stored set"),
     ],

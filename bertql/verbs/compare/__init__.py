@@ -40,7 +40,7 @@ from bertql.verbs.compare.measures import (
     Spaces,
     linearised,
 )
-from bertql.verbs.compare.rows import Groups, pair_rows
+from bertql.verbs.compare.rows import Groups, pair_rows, twins_of
 
 RSA_ROWS = 1000
 # Both take time with the square of the rows, and rsa memory too.
@@ -95,6 +95,9 @@ class Comparison(Analysis):
             self.names = ["overlap"]
         self.shares_one_space = not _PAIRED.keys() >= set(self.names)
         self.groups = Groups.of(self.a, self.b, query.by, scope)
+        self.twins = np.full(len(self.a), -1)
+        if "apd" in self.names:
+            self._leave_out_self_pairs()
         self.notes += self.groups.notes
         self.pairing = pair_rows(self.a, self.b, scope) if _PAIRED.keys() & self.names else None
         if self.pairing:
@@ -177,6 +180,23 @@ class Comparison(Analysis):
         kind: Kind = "line" if len(self.groups) <= _MOST_LINES else "heatmap"
         return Chart(table, kind, "layer", ("value",), groups, y_label=label, panels=panels)
 
+    def _leave_out_self_pairs(self) -> None:
+        """A row's distance from itself would draw apd towards 0, and the more so the smaller its group."""
+        twins = twins_of(self.a, self.b)
+        alone = self.groups.only_self_pairs(twins)
+        if alone.all() and self.query.against:  # the question is how far each row moves between layers
+            return
+        if alone.all():
+            what = "each group is" if self.query.by else "both sets are"
+            hint = "Compare sets of several rows, such as en.tokens, en.tokens BY word, or add AGAINST LAYER."
+            raise BertqlError(f"apd pairs no row with itself, and {what} one and the same row", hint, self.b.span)
+        self.twins = twins
+        if alone.any():
+            groups = counted(int(alone.sum()), "group")
+            self.groups = self.groups.without(
+                alone, f"apd pairs no row with itself, which leaves out {groups} of one row"
+            )
+
     def _spaces(self, space: Space) -> list[Spaces]:
         return [(space, replace(space, layer=layer)) for layer in self.layers_b] or [(space, space)]
 
@@ -186,7 +206,7 @@ class Comparison(Analysis):
             of_b = np.where(unfitted(self.b, np.arange(len(self.b)), planned[0][1]), of_b, -1)
         if self.shares_one_space:
             groups = list(zip(self.groups.split(of_a), self.groups.split(of_b), strict=True))
-            distances = Distances(self.sets, groups, planned)
+            distances = Distances(self.sets, groups, planned, self.twins)
             yield from ((name, distances) for name in self.names if name not in _PAIRED)
         if self.pairing:
             in_a, in_b = self.pairing.in_a, self.pairing.in_b
@@ -261,7 +281,8 @@ class Comparison(Analysis):
                 cause = f"of fewer than {fewest} rows" if fewest > 1 else "that the shift was fitted on"
                 yield f"{name} is NULL for {groups} {cause}"
             if np.isnan(values[:, ~is_small, index]).any():
-                cause = "a set's mean is zero" if name == "prt" else "a set's vectors do not vary"
+                causes = {"prt": "a set's mean is zero", "apd": "no two different rows are left to pair"}
+                cause = causes.get(name, "a set's vectors do not vary")
                 yield f"{name} is NULL where {cause}"
 
     def _samples(self, space: Space, values: Sequence[np.ndarray]) -> Iterator[Sample]:

@@ -7,12 +7,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from bertql.engine.sets import VectorSet
+from bertql.engine.sets import BLOCK_ROWS, VectorSet
 from bertql.engine.space import Space
 from bertql.kernels import set_distances
 from bertql.kernels.arrangement import RankedCosines, nearest_neighbours, rsa, rsa_influences, shared_neighbours
 from bertql.kernels.cka import Matrix, cka_influences, linear_cka
-from bertql.kernels.set_distances import Grouped, Means
+from bertql.kernels.set_distances import Grouped, Means, SelfPairs
 from bertql.kernels.statistics import OfSums, Statistic, ratio
 
 NEIGHBOURS = 10
@@ -45,21 +45,53 @@ class Measure(ABC):
         """Likewise, how each value changes with each row's share: an array for each set, or one if rows pair."""
 
 
+@dataclass(frozen=True, eq=False)
 class Distances(Measure):
-    """apd and prt, which come from one pass."""
+    """apd and prt, which come from one pass. `twins` has each row's position in the second set, or -1."""
+
+    twins: np.ndarray
 
     def values(self, spaces: Spaces) -> dict[str, np.ndarray]:
         parts = [set_distances.distances(Means.of(a), Means.of(b)) for a, b in self._batches(spaces)]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        values = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        for group, own in self._self_pairs(spaces):
+            values["apd"][group] = own.apd_without(values["apd"][group])
+        return values
 
     def influences(self, spaces: Spaces) -> dict[str, list[Sequence[np.ndarray]]]:
         influences: dict[str, list[Sequence[np.ndarray]]] = {"apd": [], "prt": []}
+        of_all_pairs: list[float] = []
         for a, b in self._batches(spaces):
             of_a, of_b = Means.of(a), Means.of(b)
+            of_all_pairs += set_distances.distances(of_a, of_b)["apd"].tolist()
             left, right = set_distances.influences(a, of_a, of_b), set_distances.influences(b, of_b, of_a)
             for name, of_groups in influences.items():
                 of_groups += zip(left[name], right[name], strict=True)
+        for group, own in self._self_pairs(spaces):
+            apd = own.apd_without(of_all_pairs[group])
+            influences["apd"][group] = own.influences_without(influences["apd"][group], apd)
         return influences
+
+    @cached_property
+    def _shared(self) -> dict[int, Rows]:
+        """For each group with rows on both sides, their places on each."""
+        if (self.twins < 0).all():
+            return {}
+        common = (np.intersect1d(self.twins[in_a], in_b, return_indices=True) for in_a, in_b in self.groups)
+        return {group: (left, right) for group, (_, left, right) in enumerate(common) if len(left)}
+
+    def _self_pairs(self, spaces: Spaces) -> Iterator[tuple[int, SelfPairs]]:
+        cosines = np.ones(len(self.twins))
+        if spaces[0] != spaces[1] or spaces[0].shift.label != "none":
+            shared = np.flatnonzero(self.twins >= 0)
+            for start in range(0, len(shared), BLOCK_ROWS):
+                part = shared[start : start + BLOCK_ROWS]
+                left, right = spaces[0].vectors(self.sets[0], part), spaces[1].vectors(self.sets[1], self.twins[part])
+                cosines[part] = set_distances.row_cosines(left, right)
+        for group, places in self._shared.items():
+            in_a, in_b = self.groups[group]
+            positions = in_a[places[0]]
+            yield group, SelfPairs(places, cosines[positions], (len(in_a), len(in_b)))
 
     def _batches(self, spaces: Spaces) -> Iterator[list[Grouped]]:
         for start in range(0, len(self.groups), _GROUPS_AT_ONCE):

@@ -56,6 +56,20 @@ class Groups:
     def __len__(self) -> int:
         return 1 if self.values is None else len(self.values)
 
+    def only_self_pairs(self, twins: np.ndarray) -> np.ndarray:
+        """Whether each group is one and the same row on both sides."""
+        shared = np.flatnonzero(twins >= 0)
+        in_a, in_b, in_both = (
+            np.bincount(groups[groups >= 0], minlength=len(self))
+            for groups in (self.of_a, self.of_b, self.of_a[shared])
+        )
+        return in_a * in_b == in_both
+
+    def without(self, dropped: np.ndarray, note: str) -> Self:
+        assert self.values is not None
+        numbers = np.append(np.where(dropped, -1, np.cumsum(~dropped) - 1), -1)
+        return type(self)(self.values.filter(~dropped), numbers[self.of_a], numbers[self.of_b], (*self.notes, note))
+
     def split(self, groups: np.ndarray) -> list[np.ndarray]:
         """For each group, the places in `groups` that name it, ascending."""
         order = np.argsort(groups, kind="stable")
@@ -70,6 +84,14 @@ class Pairing:
     in_b: np.ndarray
     by: str
     notes: tuple[str, ...] = ()
+
+
+def twins_of(a: VectorSet, b: VectorSet) -> np.ndarray:
+    """For each row of the first set, where that very row stands in the second, or -1."""
+    if isinstance(a, StoredSet) and isinstance(b, StoredSet) and a.table_name == b.table_name:
+        return b.positions_of(a.all_ids)
+    is_one_array = isinstance(a, GivenSet) and isinstance(b, GivenSet) and np.array_equal(a.matrix, b.matrix)
+    return np.arange(len(a)) if is_one_array and len(a) > 1 else np.full(len(a), -1)
 
 
 def pair_rows(a: VectorSet, b: VectorSet, scope: Scope) -> Pairing:
