@@ -26,7 +26,7 @@ def read_words(files: Sequence[SourceFile]) -> list[str]:
 
 
 def words_from_table(table: pa.Table) -> list[str]:
-    """The column named word, or else the first column of text. Nulls are left out, like a file's blank lines."""
+    """The column named word, or else the only one that could be. Nulls are left out, like a file's blank lines."""
     return _distinct(_words(word_table(table)))
 
 
@@ -65,7 +65,21 @@ def _word_column(table: WordTable) -> int:
         if not is_table or 2 * variety[0] <= max(variety):
             hint = f"Put each word on a line of its own. To read only one column, {_naming_hint(table, table.text[0])}"
             raise table.error(0, f"{len(table.text)} entries on a line: {table.described(table.text)}", hint)
+    if not named and (table.names or table.unit != "line"):
+        _refuse_rival_columns(table)
     return (named or table.text)[0]
+
+
+def _refuse_rival_columns(table: WordTable) -> None:
+    """A column that mostly repeats itself labels the words. Any other may as well hold words."""
+    first, *others = table.text
+    variety = {column: len(set(table.columns[column]) - {""}) for column in table.text}
+    if rivals := [column for column in others if 2 * variety[column] > variety[first]]:
+        hint = (
+            f"To read one, name it word, or in ISOLATE write {table.columns_clause(word=first)}. "
+            "To read several, join them in SQL: (SELECT unnest([one, other]) AS word FROM …)."
+        )
+        raise BertqlError(f"{table.origin} has several columns of words: {table.described([first, *rivals])}", hint)
 
 
 def _naming_hint(table: WordTable, column: int) -> str:

@@ -137,3 +137,13 @@ def test_any_text_gives_words_or_an_error(tmp_path_factory, text):
         assert error.hint
     else:
         assert words and all(word and word == word.strip() for word in words)
+
+
+def test_a_second_column_of_words_is_not_dropped(tmp_path):
+    nouns = {"singular": ["cat", "dog"], "plural": ["cats", "dogs"]}
+    with pytest.raises(BertqlError, match='several columns of words: "singular" and "plural"') as caught:
+        words_from_table(pa.table(nouns))
+    assert "COLUMNS word, _" in caught.value.hint
+    with pytest.raises(BertqlError, match="several columns of words"):
+        read(tmp_path, "singular,plural,count\ncat,cats,3\ndog,dogs,2\n")
+    assert words_from_table(pa.table({"noun": nouns["singular"], "pos": ["N", "N"]})) == ["cat", "dog"]
