@@ -1,5 +1,7 @@
 """The FOR clause: a label for each row of a set, from a column or from SQL."""
 
+from collections.abc import Container
+
 import numpy as np
 import pyarrow as pa
 
@@ -9,6 +11,7 @@ from bertql.engine.operands import rows_for_sql
 from bertql.engine.scope import Scope
 from bertql.engine.stored import StoredSet
 from bertql.language.syntax import Clause, SqlText
+from bertql.render.schema import SWEEP_AXES
 
 
 def labels_of(members: StoredSet, clause: Clause[str | SqlText], scope: Scope) -> pa.ChunkedArray:
@@ -32,3 +35,8 @@ def labels_of(members: StoredSet, clause: Clause[str | SqlText], scope: Scope) -
 
 def label_name(clause: Clause[str | SqlText]) -> str:
     return clause.value.lower() if isinstance(clause.value, str) else f"({' '.join(clause.value.text.split())})"
+
+
+def result_name(name: str, taken: Container[str]) -> str:
+    """What a result calls a user's column, beside its own."""
+    return f"source_{name}" if name.lower() in taken or name.lower() in SWEEP_AXES else name

@@ -50,6 +50,26 @@ def random_pairs(left: int, right: int | None, count: int, seed: int) -> tuple[n
     return first, (first + distance + 1) % left
 
 
+class GroupedPairs:
+    """All pairs of a left and a right position in the same group or, without `right`, of two left ones. -1 is none."""
+
+    def __init__(self, left: np.ndarray, right: np.ndarray | None) -> None:
+        others = left if right is None else right
+        self._order = np.argsort(others, kind="stable")
+        ordered = others[self._order]
+        self._starts = np.argsort(self._order) + 1 if right is None else np.searchsorted(ordered, left)
+        self._counts = np.where(left < 0, 0, np.searchsorted(ordered, left, "right") - self._starts)
+
+    def __len__(self) -> int:
+        return int(self._counts.sum())
+
+    def positions(self) -> tuple[np.ndarray, np.ndarray]:
+        firsts = np.repeat(np.arange(len(self._counts)), self._counts)
+        shifts = self._starts - (np.cumsum(self._counts) - self._counts)
+        places = np.arange(len(firsts)) + shifts[firsts]
+        return firsts, self._order[places]
+
+
 def _mix(values: np.ndarray) -> np.ndarray:
     values = (values ^ values >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ values >> 27) * np.uint64(0x94D049BB133111EB)

@@ -1,5 +1,6 @@
 """PROJECT a, b: one two-dimensional map of several sets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,19 +9,23 @@ import pyarrow as pa
 from bertql.common.errors import BertqlError
 from bertql.engine.analysis import Analysis, Items, Task, stacked
 from bertql.engine.kinds import CONTEXTS
+from bertql.engine.labels import label_name, labels_of, result_name
 from bertql.engine.maps import MAP_SCHEMA, sentences_for_map
 from bertql.engine.operands import bind_all, one_row_per
 from bertql.engine.scope import Scope
-from bertql.engine.shared_words import sets_with_words, shared_words
+from bertql.engine.sets import VectorSet
+from bertql.engine.shared_words import is_word, sets_with_column, shared_values
 from bertql.engine.space import Space
+from bertql.engine.stored import StoredSet
 from bertql.engine.sweep import SweepQuery
 from bertql.kernels.projection import project
 from bertql.kernels.sampling import lowest
 from bertql.language.statements import Help
-from bertql.language.syntax import Clause, Flag, Operand, at_least_one, value_of
+from bertql.language.syntax import Clause, Operand, SqlText, at_least_one, value_of
 from bertql.render.figures.chart import Chart
 
 MAX_POINTS = 200_000
+_OWN_COLUMNS = {"label", "x", "y", "context", "context_id", "position", "char_start", "char_end"}
 
 
 @dataclass(frozen=True)
@@ -28,11 +33,12 @@ class Project(SweepQuery):
     operands: tuple[Operand, ...]
     projection: Clause[str] | None = None
     sample: Clause[int] | None = None
-    by_word: Flag | None = None
+    by: Clause[str] | None = None
+    for_label: Clause[str | SqlText] | None = None
 
     help = Help(
         "a two-dimensional map of the vectors.",
-        "PROJECT set [, set …] [USING tsne | pca] [SAMPLE n] [BY WORD]",
+        "PROJECT set [, set …] [USING tsne | pca] [SAMPLE n] [BY word] [FOR column]",
         "PROJECT en, no USING pca SAMPLE 15 PLOT;",
     )
 
@@ -47,9 +53,14 @@ class Projection(Analysis):
         self.sets, self.seed = bind_all(query.operands, scope), scope.seed
         self.method = value_of(query.projection, "tsne")
         sample = at_least_one(query.sample, 1000)
-        if query.by_word:
-            chosen = [one_row_per(members, "word", scope.seed) for members in sets_with_words(self.sets)]
-            self.sets, self.positions = chosen, list(shared_words(chosen, sample, scope.seed))
+        if (by := query.by) and not is_word(by):
+            hint = f'To colour the map by a column, write FOR "{by.value}".'
+            raise BertqlError(
+                "in PROJECT, BY word takes the same words from each set, and no other column does", hint, by.span
+            )
+        if by:
+            chosen = [one_row_per(members, "word", scope.seed) for members in sets_with_column(self.sets, by)]
+            self.sets, self.positions = chosen, list(shared_values(chosen, by, sample, scope.seed))
         else:
             self.positions = [lowest(members.shuffle_keys(scope.seed, "sample"), sample) for members in self.sets]
         self.points = sum(map(len, self.positions))
@@ -58,12 +69,17 @@ class Projection(Analysis):
             raise BertqlError(
                 f"a map takes 3 to {MAX_POINTS:,} vectors, and these are {self.points:,}", hint, query.span
             )
+        self.column: str | None = None
+        if query.for_label:
+            self.column = result_name(label_name(query.for_label), _OWN_COLUMNS)
+            self.labels = _labels(self.sets, query.for_label, scope)
 
     def task(self, space: Space) -> Task:
         return Task(f"{self.method} of {self.points:,} vectors", lambda _advance: self._map(space))
 
     def chart(self, table: pa.Table) -> Chart:
-        return Chart(table, "scatter", "x", ("y",), ("label",), labels="word" if "word" in table.column_names else None)
+        series = (self.column, "label") if self.column else ("label",)
+        return Chart(table, "scatter", "x", ("y",), series, labels="word" if "word" in table.column_names else None)
 
     def _map(self, space: Space) -> Items:
         sampled = list(zip(self.sets, self.positions, strict=True))
@@ -71,8 +87,20 @@ class Projection(Analysis):
         points = project(vectors, self.method, self.seed).astype(np.float64)
         shows_contexts = any(members.kind is CONTEXTS for members in self.sets)
         tables, start = [], 0
-        for members, positions in sampled:
+        for place, (members, positions) in enumerate(sampled):
             rows, (x, y) = members.take(positions), points[start : (start := start + len(positions))].T
             columns = {"label": pa.repeat(members.label, len(rows)), **members.names(rows), "x": x, "y": y}
+            if self.column:
+                columns[self.column] = self.labels[place].take(positions)
             tables.append(pa.table(columns | members.places(rows) | sentences_for_map(members, rows, shows_contexts)))
         return Items(stacked(tables))
+
+
+def _labels(sets: Sequence[VectorSet], clause: Clause[str | SqlText], scope: Scope) -> list[pa.ChunkedArray]:
+    """Of one type. A vector that is not stored has no label."""
+    own = {members: labels_of(members, clause, scope) for members in sets if isinstance(members, StoredSet)}
+    if not own:
+        raise BertqlError("FOR needs a stored set", "Name one, such as en.tokens, or leave FOR out.", clause.span)
+    kind, *others = {labels.type for labels in own.values()}
+    columns = (own.get(members, pa.chunked_array([pa.nulls(len(members))])) for members in sets)
+    return [labels.cast(pa.large_string() if others else kind) for labels in columns]

@@ -14,37 +14,41 @@ from bertql.common.progress import Advance
 from bertql.engine.adjacent import NONE, AdjacentTokens
 from bertql.engine.analysis import Analysis, Items, Task, stacked, unfitted
 from bertql.engine.kinds import TOKENS, WORDS
+from bertql.engine.labels import result_name
 from bertql.engine.operands import bind_all, bind_tokens, one_row_per
 from bertql.engine.scope import Scope
 from bertql.engine.scores import Sample, Score, Stratum
 from bertql.engine.sets import VectorSet
-from bertql.engine.shared_words import sets_with_words, shared_words
+from bertql.engine.shared_words import is_word, sets_with_column, shared_values, value_numbers
 from bertql.engine.space import Space
 from bertql.engine.stored import StoredSet
 from bertql.engine.sweep import SweepQuery
 from bertql.kernels.geometry import unit
-from bertql.kernels.sampling import lowest, random_pairs
+from bertql.kernels.sampling import GroupedPairs, lowest, random_pairs
 from bertql.kernels.statistics import mean_of
 from bertql.language.statements import Help
-from bertql.language.syntax import Clause, Flag, Operand, Ranges
+from bertql.language.syntax import Clause, Operand, Ranges, value_of
 from bertql.render.figures.chart import Chart
 from bertql.render.schema import ResultSchema
 
 MAX_PAIRS = 10_000_000
 _CENTRES_AT_ONCE = 8192
 _DETAIL = ResultSchema(keys=("token_offset", "a", "b"), measures=("similarity",), set_pair=("a", "b"))
+_OWN_COLUMNS = {"a", "b", "similarity"} | {
+    f"{name}_{side}" for name in ("word", "context", "context_id", "position") for side in "ab"
+}
 
 
 @dataclass(frozen=True)
 class Similarity(SweepQuery):
     operands: tuple[Operand, ...]
     sample: Clause[int | Literal["all"]] | None = None
-    by_word: Flag | None = None
+    by: Clause[str] | None = None
     offset: Clause[Ranges] | None = None
 
     help = Help(
         "the cosines of pairs, within each set and between each two.",
-        "SIMILARITY set [, set …] [SAMPLE 1000 | ALL] [BY WORD]\nSIMILARITY collection OFFSET -10..10 [SAMPLE n]",
+        "SIMILARITY set [, set …] [SAMPLE 1000 | ALL] [BY column]\nSIMILARITY collection OFFSET -10..10 [SAMPLE n]",
         "SIMILARITY en, no LAYER 0, 8;",
     )
 
@@ -97,21 +101,21 @@ class SampledPairs(Analysis):
         self.query, self.seed = query, scope.seed
         self.sets = bind_all(query.operands, scope)
         unit = "word" if self.sets[0].kind is WORDS else "context_id"
-        self.unit_columns = ("word_a",) if query.by_word else (f"{unit}_a", f"{unit}_b")
-        self.pairing = self._same_word_pairs if query.by_word else self._random_pairs
-        self._pairs = {frozenset[str](): self.pairing(self.sets)}  # by the words that a shift was fitted on
+        self.column = result_name(query.by.value, _OWN_COLUMNS) if query.by and not is_word(query.by) else None
+        self.unit_columns = (self.column or "word_a",) if query.by else (f"{unit}_a", f"{unit}_b")
+        if self.column and not query.sample:
+            self.notes += (f"this is one pair for each value of {self.column}, and SAMPLE ALL takes every pair",)
+        self._pairs = {frozenset[str](): self._paired(self.sets)}  # by the words that a shift was fitted on
         self.score = _score(("a", "b"), self.sets[0].kind.unit, [pairs.stratum for pairs in self._pairs[frozenset()]])
 
     def task(self, space: Space) -> Task:
         if (fitted := space.shift.fitted_on) not in self._pairs:
-            self._pairs[fitted] = self.pairing([_without_fitted(members, space) for members in self.sets])
+            self._pairs[fitted] = self._paired([_without_fitted(members, space) for members in self.sets])
         groups = self._pairs[fitted]
 
         def compute(_advance: Advance) -> Items:
             scored = [(pairs, space.cosines(pairs.a, pairs.b, pairs.a_rows, pairs.b_rows)) for pairs in groups]
-            tables = [
-                pairs.table(cosines, place, bool(self.query.detail)) for place, (pairs, cosines) in enumerate(scored)
-            ]
+            tables = [self._table(pairs, cosines, place) for place, (pairs, cosines) in enumerate(scored)]
             return Items(
                 stacked(tables), lambda: [Sample([pairs.stratum], mean_of(cosines)) for pairs, cosines in scored]
             )
@@ -123,14 +127,29 @@ class SampledPairs(Analysis):
             return Chart(table, "violin", "layer", ("similarity",), ("a", "b"), y_label="cosine similarity")
         return Chart(table, "line", "layer", ("mean",), ("a", "b"), y_label="mean cosine similarity")
 
+    def _table(self, pairs: Pairs, cosines: np.ndarray, place: int) -> pa.Table:
+        table = pairs.table(cosines, place, bool(self.query.detail))
+        if self.query.detail and self.query.by and self.column:
+            return table.add_column(2, self.column, pairs.stratum.column(self.query.by.value))
+        return table
+
+    def _paired(self, sets: Sequence[VectorSet]) -> list[Pairs]:
+        if (by := self.query.by) is None:
+            return self._random_pairs(sets)
+        stored = sets_with_column(sets, by)
+        pair = self._all_pairs_by if value_of(self.query.sample, None) == "all" else self._one_pair_by
+        return [pair(a, b, by) for a, b in list(combinations(stored, 2)) or [(stored[0], stored[0])]]
+
+    def _require_few(self, pairs: int, hint: str) -> None:
+        if pairs > MAX_PAIRS:
+            message = f"that is {pairs:,} pairs, and the limit is {MAX_PAIRS:,}"
+            raise BertqlError(message, hint, (self.query.sample or self.query).span)
+
     def _random_pairs(self, sets: Sequence[VectorSet]) -> list[Pairs]:
         sides = [*((a, a) for a in sets if len(a) > 1), *combinations(sets, 2)]
         totals = [comb(len(a), 2) if a is b else len(a) * len(b) for a, b in sides]
-        if (size := self.query.sample_size(1000)) is None and max(totals, default=0) > MAX_PAIRS:
-            message = f"that is {max(totals):,} pairs, and the limit is {MAX_PAIRS:,}"
-            raise BertqlError(
-                message, "Give SAMPLE a number, or filter the sets.", (self.query.sample or self.query).span
-            )
+        if (size := self.query.sample_size(1000)) is None:
+            self._require_few(max(totals, default=0), "Give SAMPLE a number, or filter the sets.")
         drawn = (
             Pairs(a, b, *random_pairs(len(a), None if a is b else len(b), size or MAX_PAIRS, self.seed))
             for a, b in sides
@@ -139,22 +158,27 @@ class SampledPairs(Analysis):
             raise BertqlError("one vector makes no pair", "Add a second operand, or name a set.", sets[0].span)
         return groups
 
-    def _same_word_pairs(self, sets: Sequence[VectorSet]) -> list[Pairs]:
-        stored = sets_with_words(sets)
-        return [self._shared_words(a, b) for a, b in list(combinations(stored, 2)) or [(stored[0], stored[0])]]
-
-    def _shared_words(self, a: StoredSet, b: StoredSet) -> Pairs:
+    def _one_pair_by(self, a: StoredSet, b: StoredSet, by: Clause[str]) -> Pairs:
         """The sets may overlap, and a row paired with itself or its copy would count as a perfect match."""
-        first = one_row_per(a, "word", self.seed)
+        first = one_row_per(a, by.value, self.seed)
         others = b.without(first)
-        if first.kind is TOKENS and first.table_name == others.table_name and len(others):
+        if first.kind is not WORDS and first.table_name == others.table_name and len(others):
             own, theirs = _copy_keys(first, first.all_ids, others.all_ids)
             others = others.subset(np.flatnonzero(~np.isin(theirs, own)))
         if not len(others):
-            hint = "Name a set of tokens, or sets of two collections."
-            raise BertqlError(f"no word of {b.label} occurs twice in different text", hint, b.span)
-        second = one_row_per(others, "word", self.seed)
-        return Pairs(first, second, *shared_words([first, second], self.query.sample_size(None), self.seed))
+            raise _no_pair(b, by)
+        second = one_row_per(others, by.value, self.seed)
+        return Pairs(first, second, *shared_values([first, second], by, self.query.sample_size(None), self.seed))
+
+    def _all_pairs_by(self, a: StoredSet, b: StoredSet, by: Clause[str]) -> Pairs:
+        left, right = value_numbers([a, b], by)
+        every = GroupedPairs(left, None if a is b else right)
+        self._require_few(len(every), f"Filter the sets. COMPARE a, b BY {by.value} USING apd averages any number.")
+        in_a, in_b = every.positions()
+        kept = (a.ids_at(in_a) != b.ids_at(in_b)) | (a.table_name != b.table_name)
+        if not kept.any() or not len((pairs := _without_copies(Pairs(a, b, in_a[kept], in_b[kept]))).a_rows):
+            raise _no_pair(b, by)
+        return pairs
 
 
 class AdjacentPairs(Analysis):
@@ -163,8 +187,8 @@ class AdjacentPairs(Analysis):
     schema, unit_columns = _DETAIL, ("context_id_a",)
 
     def __init__(self, query: Similarity, offset: Clause[Ranges], scope: Scope) -> None:
-        if len(query.operands) > 1 or query.by_word:
-            hint = "Name one set, and leave out BY word."
+        if len(query.operands) > 1 or query.by:
+            hint = "Name one set, and leave out BY."
             raise BertqlError("OFFSET pairs tokens of one set by their places", hint, offset.span)
         self.detail = bool(query.detail)
         self.adjacent = AdjacentTokens(bind_tokens(query.operands[0], scope))
@@ -234,6 +258,11 @@ def _score(keys: tuple[str, ...], unit: str, strata: Sequence[Stratum]) -> Score
     return Score(
         summary, ResultSchema(keys=keys, measures=measures, headline="mean", unit=unit, set_pair=("a", "b")), strata
     )
+
+
+def _no_pair(members: StoredSet, by: Clause[str]) -> BertqlError:
+    hint = "Name a set of tokens, or sets of two collections."
+    return BertqlError(f"no {by.value} of {members.label} occurs twice in different text", hint, members.span)
 
 
 def _without_fitted(members: VectorSet, space: Space) -> VectorSet:

@@ -4,6 +4,8 @@ import pytest
 from oracle import column, stored
 from pytest import approx
 
+from bertql import BertqlError
+
 
 def test_pca_is_the_svd_of_the_unit_vectors(db):
     sets = {name: stored(db, name) for name in ("en", "no.tokens")}
@@ -37,3 +39,13 @@ def test_by_word_takes_the_same_words_once_from_every_set(db, sample):
 def test_three_vectors_are_enough_even_if_equal(db, sets, method):
     result = db.query(f"PROJECT {sets} USING {method}")
     assert np.isfinite(column(result, "x") + column(result, "y")).sum() == 6
+
+
+def test_for_colours_the_map_by_a_column(db):
+    tokens = stored(db, "en.tokens")
+    result = db.query("PROJECT en.tokens, MEAN(no) USING pca SAMPLE 20 FOR Pieces")
+    assert result["pieces"] == [*(tokens.rows[tokens.place(row)]["pieces"] for row in result[:20]), None]
+    assert result.chart().series == ("pieces", "label")
+    with pytest.raises(BertqlError) as caught:
+        db.query("PROJECT en.tokens BY pieces")
+    assert 'FOR "pieces"' in caught.value.hint

@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import combinations, permutations
 
 import numpy as np
 import oracle
@@ -70,6 +71,22 @@ def test_by_word_in_one_table_takes_two_occurrences(db, sets):
     assert sorted(column(result, "word_a")) == sorted(word for word, n in Counter(tokens.words).items() if n > 1)
     assert all(i != j and tokens.words[i] == tokens.words[j] for i, j in pairs)
     assert_cosines(result, pairs, tokens.at(), tokens.at())
+
+
+@pytest.mark.parametrize("name", ["word", "position"])
+@pytest.mark.parametrize(("sets", "pairings"), [("{0}", combinations), ("{0} AS one, {0} AS two", permutations)])
+def test_by_with_sample_all_takes_every_pair_that_shares_the_value(db, name, sets, pairings):
+    tokens = stored(db, "en.tokens").where(lambda row: row["context_id"] < 12)
+    values, query = (
+        column(tokens.rows, name),
+        f"SIMILARITY {sets.format('(en.tokens WHERE context_id < 12)')} BY {name}",
+    )
+    result = db.query(f"{query} SAMPLE ALL LAYER 3 DETAIL")
+    pairs = places(result, tokens, tokens)
+    assert sorted(pairs) == [(i, j) for i, j in pairings(range(len(values)), 2) if values[i] == values[j]]
+    assert_cosines(result, pairs, tokens.at(), tokens.at())
+    one_each = db.query(f"{query} LAYER 3 DETAIL")["word_a" if name == "word" else name]
+    assert sorted(one_each) == sorted(value for value, n in Counter(values).items() if n > 1)
 
 
 @pytest.mark.parametrize("pairing", ["BY word", "SAMPLE 80"])

@@ -13,6 +13,7 @@ from bertql.common.text import counted, listed
 from bertql.engine.analysis import Analysis, Items, Task, stacked, unfitted
 from bertql.engine.comparable import common_layers, require_one_model, require_one_width
 from bertql.engine.kinds import OCCURRENCE
+from bertql.engine.labels import result_name
 from bertql.engine.layers import Layer, describe_layers
 from bertql.engine.operands import bind, bind_beside
 from bertql.engine.scope import Scope
@@ -24,10 +25,10 @@ from bertql.engine.stored import StoredSet
 from bertql.engine.sweep import SweepQuery
 from bertql.kernels.sampling import lowest
 from bertql.language.statements import Help
-from bertql.language.syntax import Clause, Layers, Names, Operand, at_least_one, distinct_values, value_of
+from bertql.language.syntax import Clause, Layers, Names, Operand, at_least_one, distinct_values
 from bertql.render.figures.chart import Chart, Kind
 from bertql.render.figures.factors import MAX_CATEGORIES
-from bertql.render.schema import SWEEP_AXES, ResultSchema
+from bertql.render.schema import ResultSchema
 from bertql.verbs.compare.measures import (
     NEIGHBOURS,
     Cka,
@@ -53,7 +54,7 @@ _METHODS = {
     "rsa": "rsa of the cosines among {:,} paired rows",
     "overlap": f"the {NEIGHBOURS} nearest neighbours among {{:,}} paired rows",
 }
-_OWN_COLUMNS = {*SWEEP_AXES, "layer_b", "measure", "n_a", "n_b", "value", "overlap", "low", "high", "p_value"}
+_OWN_COLUMNS = {"layer_b", "measure", "n_a", "n_b", "value", "overlap", "low", "high", "p_value"}
 _OWN_COLUMNS |= {"difference", "difference_low", "difference_high"}
 _MOST_LINES = 6
 
@@ -107,9 +108,7 @@ class Comparison(Analysis):
                 self.notes += (f"of the sets' {sizes} rows, {paired:,} pair by {self.pairing.by}",)
         self.layers_b = common_layers(self.b.leaves, query.against, True) if query.against else []
         self.combinations = len(self.layers_b) or 1
-        self.column = value_of(query.by, None)
-        if self.column and self.column.lower() in _OWN_COLUMNS:
-            self.column = f"source_{self.column}"
+        self.column = result_name(query.by.value, _OWN_COLUMNS) if query.by else None
         self.keys = (*["layer_b"] * bool(query.against), *filter(None, [self.column]))
         summary = ResultSchema(
             keys=(*self.keys, "measure"), measures=("value",), headline="value", unit=self.a.kind.unit
