@@ -25,6 +25,8 @@ class BoundSql:
     """SQL whose nested queries have been run, once, however often the SQL itself is."""
 
     def __init__(self, sql: SqlText, scope: Scope) -> None:
+        from bertql.engine.sql.arrow import in_their_order
+
         self.sql = sql
         self.scope = scope
         self.connection = scope.session.sql
@@ -36,7 +38,7 @@ class BoundSql:
                 self._nested[name] = for_duckdb(as_table(nested.value, nested.name, nested.span))
             else:
                 self._nested[name] = scope.subquery(nested).output.table
-            self.text += f"(FROM {name}){fragment}"
+            self.text += f"(SELECT {in_their_order(self._nested[name])} FROM {name}){fragment}"
 
     def table(self, prefix: str = "") -> pa.Table | None:
         """Its columns keep the parts that they played in the results that it reads."""
@@ -82,7 +84,8 @@ class BoundSql:
 
 
 def named_table(name: str, scope: Scope) -> pa.Table:
-    from bertql.engine.sql.connection import quote, translating
+    from bertql.engine.sql.arrow import quote
+    from bertql.engine.sql.connection import translating
 
     with translating():
         scope.session.sql.show_views(views_of(scope), {name})

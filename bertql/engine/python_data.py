@@ -15,7 +15,7 @@ _LARGEST_COORDINATE = 1e15  # float32 must also hold the squares
 def as_table(value: Any, name: str, span: Span | None = None) -> pa.Table:
     """A list of strings is one column, `text`. A list of tuples or dicts is a row each."""
     try:
-        return _table(value)
+        return _without_extensions(_table(value))
     except (TypeError, ValueError, OverflowError, pa.ArrowException) as error:
         hint = "Pass a data frame, an Arrow table, a dict of columns or a list, with one type in each column."
         raise BertqlError(f"cannot make a table of {name}: {error}", hint, span) from error
@@ -72,6 +72,25 @@ def _table(value: Any) -> pa.Table:
         names = getattr(rows[0], "_fields", None) or [f"col{number}" for number in range(len(rows[0]))]
         return pa.table([pa.array(column) for column in zip(*rows, strict=True)], list(names))
     return pa.table({"text": pa.array(rows, None if rows else pa.string(), from_pandas=True)})
+
+
+def _without_extensions(table: pa.Table) -> pa.Table:
+    """pandas' intervals and periods become ordered labels, as pandas prints them."""
+    for place, field in enumerate(table.schema):
+        kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+        if getattr(kind, "extension_name", "").startswith("pandas."):
+            table = table.set_column(place, field.name, _as_labels(table[place].combine_chunks()))
+    return table
+
+
+def _as_labels(column: pa.Array) -> pa.Array:
+    is_encoded = pa.types.is_dictionary(column.type)
+    values = column.dictionary if is_encoded else column
+    series = pa.table({"values": values}).to_pandas()["values"]
+    ordered = series.astype("category").cat
+    codes = pa.array(ordered.codes, pa.int32(), mask=series.isna().to_numpy())
+    labels = pa.array(list(map(str, ordered.categories)), pa.string())
+    return pa.DictionaryArray.from_arrays(codes.take(column.indices) if is_encoded else codes, labels, ordered=True)
 
 
 def _column(values: Any) -> Any:

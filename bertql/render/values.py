@@ -46,6 +46,21 @@ def is_numeric(type_: pa.DataType) -> bool:
     return pa.types.is_integer(type_) or pa.types.is_floating(type_) or pa.types.is_decimal(type_)
 
 
+def is_nested(type_: pa.DataType) -> bool:
+    """Also behind a dictionary or an extension type."""
+    if pa.types.is_dictionary(type_):
+        return is_nested(type_.value_type)
+    return is_nested(type_.storage_type) if isinstance(type_, pa.BaseExtensionType) else pa.types.is_nested(type_)
+
+
+def ordered_labels(column: pa.ChunkedArray) -> list[str]:
+    """The categories of an ordered categorical of text, in their order. Any other column has none."""
+    kind = column.type
+    if not (pa.types.is_dictionary(kind) and kind.ordered and kind.value_type in (pa.string(), pa.large_string())):
+        return []
+    return list(dict.fromkeys(label for chunk in column.chunks for label in chunk.dictionary.drop_null().to_pylist()))
+
+
 def distinct_names(names: Sequence[str]) -> list[str]:
     """SQL lets columns share a name, and row dicts and files must not: a second `word` or `Word` gets `_1`."""
     written = {name.lower() for name in names}

@@ -124,12 +124,14 @@ class Resampling(Step):
     def _sorted(self) -> tuple[np.ndarray, ...]:
         """The rows by group and unit, with their numbers. Rows that are their own units are sorted by their values,
         since SQL may give them in another order each time."""
+        from bertql.engine.sql.arrow import in_their_order
+
         are_rows = self.chosen.units.count == len(self.table)
         keys = {f"key_{place}": self.table[name] for place, name in enumerate([*self.by, *self.used * are_rows])}
         rows = pa.table(keys | {"unit": self.chosen.units.first, "place": np.arange(len(self.table))})
         by, within = list(keys)[: len(self.by)], ", ".join([*keys, "unit"])
         group = f"dense_rank() OVER (ORDER BY {', '.join(by)}) - 1" if by else "0"
-        query = f"SELECT place, {group}, unit FROM rows ORDER BY {within}, place"
+        query = f"SELECT place, {group}, unit FROM (SELECT {in_their_order(rows)} FROM rows) ORDER BY {within}, place"
         order, groups, units = (
             c.to_numpy() for c in self.scope.session.sql.table(query, rows=for_duckdb(rows)).columns
         )
@@ -226,7 +228,8 @@ class Resampling(Step):
 def _table(source: Source, scope: Scope) -> pa.Table:
     if not isinstance(source, File):
         return table_of(source, scope)
-    from bertql.engine.sql.connection import quote, translating
+    from bertql.engine.sql.arrow import quote
+    from bertql.engine.sql.connection import translating
 
     if source.encoding:
         hint = "Save it as UTF-8, or read it in SQL: BOOTSTRAP (FROM read_csv('file', encoding = 'latin-1'))"

@@ -1,12 +1,15 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
 
 import bertql
 from bertql import BertqlError
+from bertql.render.figures.factors import factor_of
+from bertql.render.figures.palette import colors_for
 from bertql.verbs import bootstrap
 
 RNG = np.random.default_rng(0)
@@ -137,3 +140,25 @@ def test_pairs_of_words_are_not_drawn_as_if_independent(db):
     with pytest.raises(BertqlError, match="these rows are pairs"):
         db.query(statement)
     assert db.query(f"{statement} UNIT word_a")["n"] == [435]
+
+
+@pytest.mark.parametrize("source", ["$e", "(FROM $e WHERE x >= 0)", "banded"])
+@pytest.mark.parametrize("labels", [None, ["2", "3-5", "it's 6-20", "21+"]])
+def test_bands_from_pandas_keep_their_names_and_order(db, source, labels):
+    e = pd.DataFrame({"x": np.arange(120.0)[::-1]})
+    e["band"] = pd.cut(e.x, [-1, 20, 50, 100, 120], labels=labels)
+    db.register("banded", e)
+    result = db.query(f"BOOTSTRAP {source} USING (avg(x)) BY band", **({"e": e} if "$" in source else {}))
+    names = list(map(str, e.band.cat.categories))
+    assert (result["band"], result["value"]) == (names, approx(e.groupby("band").x.mean().tolist()))
+    assert list(factor_of(result.table["band"][::-1], "band").names) == names
+    assert result.df().band.cat.ordered
+    assert not {1, 3} <= {*colors_for(names)}
+
+
+def test_lists_and_records_make_groups_but_no_figure(db):
+    for value in ("[half]", "{'half': half}"):
+        result = db.query(f"BOOTSTRAP (SELECT x, {value} AS g FROM t) USING (avg(x)) BY g")
+        assert result["n"] == [200, 200]
+        with pytest.raises(BertqlError, match="holds lists or structs"):
+            result.plot()

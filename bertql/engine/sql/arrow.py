@@ -7,6 +7,7 @@ import duckdb
 import pyarrow as pa
 
 from bertql.engine.kinds import CONTEXT_TYPE
+from bertql.render.values import ordered_labels
 
 _INEXACT_IN_ARROW = re.compile(r"\b(UHUGEINT|BIGNUM|BIT)\b(?=$|[\[,)])")  # they arrive wrapped around, or as raw bytes
 _BATCH_ROWS = 256
@@ -26,7 +27,33 @@ def exact(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
     return relation.select(*columns)
 
 
+def in_their_order(source: object) -> str:
+    """A select list for all of a source's columns. DuckDB would read ordered categories as text, and sort them so."""
+    if not isinstance(source, pa.Table):
+        return "*"
+    casts = []
+    for name, column in zip(source.column_names, source.columns, strict=True):
+        if (labels := ordered_labels(column)) and not any("\0" in label for label in labels):
+            members = ", ".join("'" + label.replace("'", "''") + "'" for label in labels)
+            casts.append(f"{quote(name)}::ENUM({members}) AS {quote(name)}")
+    return f"* REPLACE ({', '.join(casts)})" if casts else "*"
+
+
+def quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 def table_of(relation: duckdb.DuckDBPyRelation, contexts: Collection[str]) -> pa.Table:
+    """An ENUM comes back as ordered categories."""
+    enums = [place for place, kind in enumerate(relation.types) if kind.id == "enum"]
+    table = _with_shared_texts(relation, contexts)
+    for place in enums:
+        ordered = table[place].cast(pa.dictionary(pa.int32(), pa.string(), ordered=True))
+        table = table.set_column(place, table.column_names[place], ordered)
+    return table
+
+
+def _with_shared_texts(relation: duckdb.DuckDBPyRelation, contexts: Collection[str]) -> pa.Table:
     """The columns named in `contexts` hold each text once, as they did before the SQL."""
     types = zip(relation.columns, map(str, relation.types), strict=True)
     encoded: dict[int, dict[str, int]] = {

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from bertql.common.errors import BertqlError
 from bertql.common.progress import hide_duckdb_bar
-from bertql.engine.sql.arrow import exact
+from bertql.engine.sql.arrow import exact, in_their_order, quote
 from bertql.engine.sql.functions import add_functions
 from bertql.engine.sql.messages import sql_error
 from bertql.engine.stored_results import View
@@ -105,9 +105,10 @@ class SqlConnection:
             self._connection.unregister(_source_name(key))
             del self._views[key]
         for key in wanted.keys() - self._views.keys():
-            self._connection.register(_source_name(key), wanted[key].source())
+            self._connection.register(_source_name(key), source := wanted[key].source())
             self._connection.execute(f"CREATE SCHEMA IF NOT EXISTS memory.{quote(key[0])}")
-            self._connection.execute(f"CREATE OR REPLACE VIEW {_qualified(key)} AS FROM {quote(_source_name(key))}")
+            rows = f"SELECT {in_their_order(source)} FROM {quote(_source_name(key))}"
+            self._connection.execute(f"CREATE OR REPLACE VIEW {_qualified(key)} AS {rows}")
             self._views[key] = wanted[key].version
 
     def temporary_definitions(self) -> dict[str, str]:
@@ -138,10 +139,6 @@ def translating(explain: Callable[[str], BertqlError] = sql_error) -> Iterator[N
         raise explain(str(error)) from error
     except OSError as error:  # how a failure in the middle of an Arrow stream arrives
         raise (explain(str(error)) if re.match(r"[\w ]+ Error: ", str(error)) else error) from None
-
-
-def quote(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _qualified(key: tuple[str, str]) -> str:

@@ -12,7 +12,7 @@ from bertql.common.errors import BertqlError, Span
 from bertql.common.text import listed
 from bertql.render.schema import ResultSchema
 from bertql.render.targets import FIGURE_SUFFIXES, check_writable
-from bertql.render.values import column_named, is_numeric, rows_of
+from bertql.render.values import column_named, is_nested, is_numeric, rows_of
 
 Kind = Literal["line", "violin", "scatter", "heatmap", "bar"]
 
@@ -90,7 +90,7 @@ def check(chart: Chart) -> None:
             raise BertqlError(f"the table has several columns named {name}", "Rename them with AS in SQL.")
         if chart.ys.count(name) > 1 or chart.series.count(name) > 1:
             raise BertqlError(f"the plot names {name} twice", "Name it once.")
-        if pa.types.is_nested(table[name].type):
+        if is_nested(table[name].type):
             raise BertqlError(f"column {name} holds lists or structs", "Select one element in SQL, and plot that.")
     for y in chart.ys:
         if not is_numeric(table[y].type) and not pa.types.is_null(table[y].type):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bertql.common.errors import BertqlError
 from bertql.render.figures.chart import Chart
 from bertql.render.figures.titles import column_title, pair_text, value_text
-from bertql.render.values import factorize, is_numeric
+from bertql.render.values import factorize, is_numeric, ordered_labels
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -46,11 +46,13 @@ def numbers(column: pa.ChunkedArray) -> Floats:
 
 
 def factor_of(column: pa.ChunkedArray, name: str) -> Factor:
-    """Numbers are sorted, and other values come in order of first appearance."""
+    """Numbers and ordered categories are sorted, and other values come in order of first appearance."""
     codes, values = factorize(column)
     levels = np.array(codes, np.intp)
-    if is_numeric(column.type):
-        order = sorted(range(len(values)), key=lambda code: (values[code] is None, values[code]))
+    ranks = {label: rank for rank, label in enumerate(ordered_labels(column))}
+    if ranks or is_numeric(column.type):
+        keys = [(value is None, ranks.get(value, value)) for value in values]
+        order = sorted(range(len(values)), key=keys.__getitem__)
         levels, values = np.argsort(order)[levels], [values[code] for code in order]
     return Factor(column_title(name), tuple(map(value_text, values)), levels)
 
