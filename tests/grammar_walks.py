@@ -12,6 +12,7 @@ SPELLINGS = {
     "INTEGER": ["0", "1", "7", "2147483647"],
     "SIGNED_INTEGER": ["-1", "0", "3", "12"],
     "DECIMAL": ["0.25", "1.5"],
+    "NUMERAL": ["0", "0.5"],
     "CONDITION": ["count > 1", "(a OR b) AND word <> ')'", "word IN (FROM (VECTORS en))"],
     "EXPRESSION": ["(a = ')')", "(avg((x > 1)::INT))"],
     "SUBQUERY": ["(SELECT 1)", "(NEAREST no TO en)", "(SHOW MODELS)", "(FROM (MATCH a TO b))"],

@@ -23,6 +23,8 @@ INTERVAL = ("low", "high")
 COMPARISON = ("difference", "difference_low", "difference_high", "p_value")
 FEW_DOCUMENTS = f"there are under {FEWEST_UNITS} documents, or a few long ones, so contexts are resampled instead"
 NO_WIDTH = "an interval has no width where all resamples agree"
+NO_COUNTERPART = "a row that has no counterpart in the baseline is not compared"
+ONLY_COMMON_ITEMS = "a difference counts only the items that both rows have, so it is not theirs as shown"
 _AN_INTERVAL, _A_COMPARISON = "an interval", "a comparison"
 _LEVELS = (0.5, 0.999)
 _IN_THE_TAILS = 20  # resamples, at the least
@@ -133,7 +135,7 @@ class Uncertainty:
                 self._compare(rivals.waiting.pop(), rivals.baseline)
         self._cells_left[place] -= 1
         if not self._cells_left[place] and any(rivals.waiting for rivals in self._rivals.pop(place, {}).values()):
-            self._notes["a row that has no counterpart in the baseline is not compared"] = None
+            self._notes[NO_COUNTERPART] = None
 
     def added_to(self, table: pa.Table, schema: ResultSchema) -> tuple[pa.Table, ResultSchema]:
         """The new columns follow the headline."""
@@ -154,8 +156,7 @@ class Uncertainty:
         if self._units:
             counts = (f"{_span_of(counts)} {plural}" for plural, counts in self._units.items())
             yield f"the {self.confidence} intervals are of {schema.headline}, and resample {listed(counts, 'or')}"
-        if len(self._comparisons) > 1:
-            yield f"p_value is Holm-corrected for {len(self._comparisons):,} comparisons, and the intervals are not"
+        yield from notes_on_correction(len(self._comparisons))
         for what, errors in self._too_few.items():
             yield f"too few units for {what} in {counted(len(errors), 'row')}: {errors[0].message}"
         yield from self._notes
@@ -176,9 +177,7 @@ class Uncertainty:
         elif resamples := self._resampled(both, row.seed, _A_COMPARISON):
             self._comparisons[row.number] = resamples.estimate, *resamples.test(self.confidence.level)
             if len(both) < max(len(row.sample), len(baseline)):
-                self._notes["a difference counts only the items that both rows have, so it is not theirs as shown"] = (
-                    None
-                )
+                self._notes[ONLY_COMMON_ITEMS] = None
 
     def _resampled(self, sample: Sample, seed: int, what: str) -> Resamples | None:
         chosen = ChosenUnits.of(sample.strata, self.unit)
@@ -201,6 +200,11 @@ class Uncertainty:
         for number, values in rows.items():
             columns[:, number] = values
         return dict(zip(names, columns, strict=True))
+
+
+def notes_on_correction(comparisons: int) -> Iterator[str]:
+    if comparisons > 1:
+        yield f"p_value is Holm-corrected for {comparisons:,} comparisons, and the intervals are not"
 
 
 def _span_of(counts: set[int]) -> str:

@@ -50,6 +50,9 @@ def mask_sql(tokens: Sequence[Token]) -> tuple[str, dict[int, Sequence[Token]]]:
         if previous == "WHERE" and token.text != ")" and (expects("CONDITION") or beginning.has_failed):
             stop = end_of_group(tokens, index)
             masked[token.start], text = tokens[index:stop], CONDITION_MASK * (tokens[stop - 1].end - token.start)
+        elif previous == "USING" and _starts_call(tokens[index : index + 2]) and expects("EXPRESSION"):
+            stop = min(end_of_group(tokens, index + 2) + 1, len(tokens))
+            masked[token.start], text = tokens[index:stop], EXPRESSION_MASK * (tokens[stop - 1].end - token.start)
         elif token.text == "(":
             is_expression = previous in keywords_before("expression") and expects("EXPRESSION")
             if is_expression or (index == 1 and previous == "ASSERT") or _opens_subquery(tokens, index):
@@ -145,6 +148,10 @@ def _body_of_definition(tokens: Sequence[Token], index: int) -> int | None:
     if index < len(tokens) and tokens[index].text == "(":
         index = end_of_group(tokens, index + 1) + 1
     return index + 2 if [token.key for token in tokens[index : index + 2]] == ["AS", "("] else None
+
+
+def _starts_call(tokens: Sequence[Token]) -> bool:
+    return len(tokens) == 2 and tokens[0].kind == "word" and tokens[1].text == "("
 
 
 def _opens_subquery(tokens: Sequence[Token], index: int) -> bool:

@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 
 from bertql.common.errors import BertqlError, Span, suggest
 from bertql.common.text import listed
-from bertql.language.scanner import Token
+from bertql.language.scanner import Token, end_of_group
 
 _SQL_STARTS = ("SELECT", "WITH", "CREATE", "EXPLAIN")
 _SHARED_WITH_SQL = ("SHOW", "USE", "DROP")
@@ -22,6 +22,7 @@ _DESCRIPTIONS = {
     "INTEGER": "a whole number",
     "SIGNED_INTEGER": "a whole number",
     "DECIMAL": "a number",
+    "NUMERAL": "a number",
     "SUBQUERY": "a query in parentheses",
     "CONDITION": "a condition",
     "EXPRESSION": "SQL in parentheses",
@@ -125,6 +126,9 @@ def syntax_error(error: UnexpectedInput, tokens: Sequence[Token]) -> BertqlError
             "For a table of vectors, first IMPORT name FROM (SELECT word, vector FROM …)."
         )
         return BertqlError("a query's rows are a table, and a set of vectors is needed here", hint, found.span)
+    if verb == "BOOTSTRAP" and _is_in_bare_aggregate(found, tokens):
+        hint = "Put all of it in parentheses, as in USING (avg(a) - avg(b))."
+        return BertqlError(f"unexpected {found.text[:40]} in the aggregate", hint, found.span)
     if key == "WHERE":
         hint = "Filter a set inside its parentheses, such as (en WHERE count > 5), or the result with SQL."
         return BertqlError(f"{verb} takes no WHERE clause", hint, found.span)
@@ -132,6 +136,14 @@ def syntax_error(error: UnexpectedInput, tokens: Sequence[Token]) -> BertqlError
         return BertqlError(f"{verb} takes no {key} clause", expected, found.span)
     close = suggest(found.text, words) if found.kind == "word" else None
     return BertqlError(f"unexpected {found.text[:40]} in {verb}", close or expected, found.span)
+
+
+def _is_in_bare_aggregate(found: Token, tokens: Sequence[Token]) -> bool:
+    """Whether it follows USING, or the one call that may stand there without parentheses."""
+    keys, at = [token.key for token in tokens], tokens.index(found)
+    calls = (place for place in range(at - 3) if keys[place] == "USING" and keys[place + 1] != "(" == keys[place + 2])
+    follows_call = any(end_of_group(tokens, place + 3) == at - 1 for place in calls)
+    return keys[at - 1] == "USING" or (follows_call and (found.kind == "symbol" or found.key == "FILTER"))
 
 
 def _expectations(accepted: set[str], words: list[str]) -> list[str]:

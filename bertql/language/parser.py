@@ -75,7 +75,8 @@ class _Parser:
                 return subqueries[-1]
             if kind == "expression" and len(masked[start]) == 2:
                 raise BertqlError("these parentheses are empty", "Put SQL in them.", span_of(masked[start]))
-            sql = self._sql(masked[start][1:-1] if kind == "expression" else masked[start])
+            is_enclosed = kind == "expression" and masked[start][0].text == "("
+            sql = self._sql(masked[start][1:-1] if is_enclosed else masked[start])
             subqueries.extend(_queries_in(sql))
             return sql
 

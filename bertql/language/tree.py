@@ -84,6 +84,9 @@ class TreeBuilder:
         except ValueError:
             raise BertqlError(f"{token} must be a number, not {str(value)[:40]!r}", "Pass a number.", span) from None
 
+    def _build_numeral(self, span: Span, token: str) -> Value[str]:
+        return Value(str(token), span=span)
+
     def _build_signed_integer(self, span: Span, token: str) -> Value[int]:
         number = self._build_fraction(span, token).value
         if abs(number) > LARGEST_NUMBER:

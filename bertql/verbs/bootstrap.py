@@ -10,15 +10,25 @@ import pyarrow as pa
 from bertql.common.errors import BertqlError, pointing_at
 from bertql.common.text import counted, normalize
 from bertql.engine.bound_sql import BoundSql
+from bertql.engine.grouped_rows import GroupedRows, baselines_of, paired_groups
 from bertql.engine.scope import Scope
 from bertql.engine.scores import Stratum
 from bertql.engine.sources import files_of, table_of
 from bertql.engine.sql.averages import averaging_conditions
 from bertql.engine.steps import Line, Output, Step
-from bertql.engine.uncertainty import FEW_DOCUMENTS, INTERVAL, NO_WIDTH, Confidence
+from bertql.engine.uncertainty import (
+    COMPARISON,
+    FEW_DOCUMENTS,
+    INTERVAL,
+    NO_COUNTERPART,
+    NO_WIDTH,
+    ONLY_COMMON_ITEMS,
+    Confidence,
+    notes_on_correction,
+)
 from bertql.engine.units import ChosenUnits
 from bertql.engine.views import for_duckdb
-from bertql.kernels.intervals import FEWEST_UNITS, Resamples
+from bertql.kernels.intervals import FEWEST_UNITS, Resamples, holm
 from bertql.kernels.resampling import affordable, draws
 from bertql.language.statements import Help, Query
 from bertql.language.syntax import Clause, File, Names, Source, SqlText, value_of
@@ -42,11 +52,13 @@ class Bootstrap(Query):
     groups: Clause[Names] | None = None
     unit: Clause[str] | None = None
     confidence: Clause[float | None] | None = None
+    versus: Clause[tuple[str, str]] | None = None  # a column of BY, and the baseline's value
     seed: Clause[int] | None = None
 
     help = Help(
         "an interval around any SQL aggregate of a table or a query.",
-        "BOOTSTRAP table USING (aggregate) [BY column, …]\n  [UNIT column] [CONFIDENCE 0.95] [SEED n]",
+        "BOOTSTRAP table USING (aggregate) [BY column, …]\n"
+        "  [UNIT column] [CONFIDENCE 0.95] [VERSUS column value] [SEED n]",
         "BOOTSTRAP en.tokens USING (avg(pieces > 1));",
     )
 
@@ -66,7 +78,8 @@ class Resampling(Step):
             limit = f"the table has {len(table):,} rows, and the limit is {MAX_ROWS:,}"
             hint = "Sum it up by unit in SQL first." if len(table) else "Check the query's filters."
             raise BertqlError(limit if len(table) else "the table has no rows", hint, query.source.span)
-        if query.groups and (taken := {"n", "value", *INTERVAL}.intersection(map(str.lower, self.by))):
+        own = {"n", "value", *INTERVAL, *COMPARISON * bool(query.versus)}
+        if query.groups and (taken := own.intersection(map(str.lower, self.by))):
             message = f"the result has a column {min(taken)} of its own"
             raise BertqlError(message, "Rename that of the table with AS in SQL.", query.groups.span)
         words = {normalize(token.unquoted).lower() for token in self.sql.tokens}
@@ -75,31 +88,43 @@ class Resampling(Step):
             raise BertqlError("a window function would reach across resamples", hint, self.sql.span)
         self.used = [name for name in table.column_names if normalize(name).lower() in words or "columns" in words]
         self.chosen = ChosenUnits.of([Stratum.of_table(table, ())], query.unit or self._declared_unit())
-        self.order, self.group, self.unit = self._sorted()
-        self.group_of_unit = self.group[np.flatnonzero(np.diff(self.unit, prepend=-1))]
-        self.sizes = np.bincount(self.group)
+        self.order, group, unit = self._sorted()
+        self.sizes = np.bincount(group)
         if len(self.sizes) > MAX_GROUPS:
             message = f"that is {len(self.sizes):,} groups, and the limit is {MAX_GROUPS:,}"
             raise BertqlError(message, "Filter the table, or group by fewer columns.", (query.groups or query).span)
-        squares = np.bincount(self.group_of_unit, np.bincount(self.unit) ** 2.0)
-        self.effective = (self.sizes**2.0 / squares).round(6)
+        strata = np.bincount(group[np.flatnonzero(np.diff(unit, prepend=-1))])
+        self.grouped = GroupedRows(np.arange(len(table)), group, unit, strata)
+        self.effective = self.grouped.effective
+        firsts = self.order[np.cumsum(self.sizes) - self.sizes]
+        self.keys = {name: table[name].take(firsts) for name in self.by}
         self.resamples = affordable(self.confidence.resamples, len(table), _ROWS_IN_ALL)
         self._require_units()
+        if query.versus:
+            self._pair(query.versus)
 
     def describe(self) -> Iterator[Line]:
         yield Line("resample", f"{self.confidence} intervals, from {self.resamples:,} draws of {self._drawn}")
         yield Line("sql", f"{self._label}, over {counted(len(self.table), 'row')} a draw")
+        if self.query.versus:
+            baseline = " ".join(self.query.versus.value)
+            yield Line(
+                "versus", f"each group against {baseline}, on the units that both have; p-values are Holm-corrected"
+            )
 
     def run(self) -> Output:
-        estimates = self._aggregated(np.arange(len(self.table)), self.group, len(self.sizes))
+        estimates, resampled = self._resampled(self.grouped)
         bounds = np.full((len(self.sizes), 2), np.nan)
-        for group, (values, effective) in enumerate(zip(self._resampled().T, self.effective, strict=True)):
+        for group, (values, effective) in enumerate(zip(resampled.T, self.effective, strict=True)):
             if effective >= FEWEST_UNITS and (own := Resamples(estimates[group], values, effective - 1)).is_defined:
                 bounds[group] = own.interval(self.confidence.level)
-        firsts = self.order[np.cumsum(self.sizes) - self.sizes]
         numbers = dict(zip(("value", *INTERVAL), (estimates, *bounds.T), strict=True))
+        notes = list(self._notes(bounds))
+        if self.query.versus:
+            numbers |= self._differences()
+            notes += self._notes_on_differences(int(np.isfinite(numbers["p_value"]).sum()))
         table = pa.table(
-            {name: self.table[name].take(firsts) for name in self.by}
+            self.keys
             | {"n": self.sizes}
             | {name: pa.array(values, from_pandas=True) for name, values in numbers.items()}
         )
@@ -107,7 +132,7 @@ class Resampling(Step):
         keys = tuple(name for name in self.by if name not in axes)
         schema = ResultSchema(axes, keys, tuple(numbers), headline="value", unit=value_of(self.query.unit, None))
         table = schema.attached_to(table)
-        return Output(table, tuple(self._notes(bounds)), lambda: self._chart(table))
+        return Output(table, tuple(notes), lambda: self._chart(table))
 
     def _declared_unit(self) -> Clause[str] | None:
         """The rows of a score's DETAIL are drawn by the score's own unit."""
@@ -146,20 +171,45 @@ class Resampling(Step):
             hint = "Group by fewer columns, or name a smaller unit that is still independent with UNIT."
             raise BertqlError(message, hint, self.query.groups.span)
 
-    def _resampled(self) -> np.ndarray:
-        """Resample x group."""
-        rows, groups = len(self.table), len(self.sizes)
-        at_once = max(_BYTES_AT_ONCE // (self._rows.nbytes + _BOOKKEEPING * rows), 1)
-        strata, values = np.bincount(self.group_of_unit), []
-        places = np.tile(np.arange(rows, dtype=np.int32), min(at_once, self.resamples))
-        cells = (groups * np.arange(len(places) // rows)[:, None] + self.group).astype(np.int32).ravel()
+    def _pair(self, versus: Clause[tuple[str, str]]) -> None:
+        self.baselines = baselines_of(pa.table(self.keys), versus)
+        pairs = {group: baseline for group, baseline in self.baselines.items() if baseline is not None}
+        if (rows := sum(self.sizes[group] + self.sizes[own] for group, own in pairs.items())) > 2 * MAX_ROWS:
+            message = f"the groups and their baselines have {rows:,} rows, and the limit is {2 * MAX_ROWS:,}"
+            raise BertqlError(message, "Sum them up by unit in SQL first.", versus.span)
+        self.compared, self.paired = paired_groups(self.sizes, self.chosen.units.first[self.order], pairs)
+        if not self.compared or self.paired.effective.max() < FEWEST_UNITS:
+            message = f"no group shares {FEWEST_UNITS} {self.chosen.plural} with its baseline, as a comparison needs"
+            hint = (
+                "VERSUS pairs the groups on UNIT: name what they have in common, as in UNIT word. "
+                "For groups of different items, read low and high."
+            )
+            raise BertqlError(message, hint, versus.span)
+
+    def _differences(self) -> dict[str, np.ndarray]:
+        estimates, resampled = (values[..., ::2] - values[..., 1::2] for values in self._resampled(self.paired))
+        columns = np.full((len(COMPARISON), len(self.sizes)), np.nan)
+        for group, estimate, values, effective in zip(
+            self.compared, estimates, resampled.T, self.paired.effective, strict=True
+        ):
+            if effective >= FEWEST_UNITS and (own := Resamples(estimate, values, effective - 1)).is_defined:
+                columns[:, group] = estimate, *own.test(self.confidence.level)
+        return dict(zip(COMPARISON, columns, strict=True)) | {"p_value": holm(columns[-1])}
+
+    def _resampled(self, grouped: GroupedRows) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's value, and resample x cell."""
+        rows, groups = len(grouped.places), grouped.cell_count
+        estimates, values = self._aggregated(grouped.places, grouped.cells, groups), []
+        at_once = max(_BYTES_AT_ONCE // (self._rows.nbytes * rows // len(self.table) + _BOOKKEEPING * rows), 1)
+        places = np.tile(grouped.places.astype(np.int32), min(at_once, self.resamples))
+        cells = (groups * np.arange(len(places) // rows)[:, None] + grouped.cells).astype(np.int32).ravel()
         with self.scope.session.reporter.task("BOOTSTRAP", self.resamples, worth_showing=rows > 100_000) as advance:
-            for counts in draws(strata, self.resamples, at_once, value_of(self.query.seed, 0)):
-                repeats = counts.take(self.unit, axis=1).ravel()
+            for counts in draws(grouped.strata, self.resamples, at_once, value_of(self.query.seed, 0)):
+                repeats = counts.take(grouped.units, axis=1).ravel()
                 drawn, own = (column[: len(repeats)].repeat(repeats) for column in (places, cells))
                 values.append(self._aggregated(drawn, own, groups * len(counts)))
                 advance(len(counts))
-        return np.concatenate(values).reshape(-1, groups)
+        return estimates, np.concatenate(values).reshape(-1, groups)
 
     def _aggregated(self, places: np.ndarray, cells: np.ndarray, size: int) -> np.ndarray:
         columns = {name: self._rows[name].take(places) for name in self.used}
@@ -214,6 +264,17 @@ class Resampling(Step):
             yield f"the aggregate is undefined in many resamples of {counted(undefined, 'group')}"
         if (bounds[:, 0] == bounds[:, 1]).any():
             yield NO_WIDTH
+
+    def _notes_on_differences(self, tests: int) -> Iterator[str]:
+        yield from notes_on_correction(tests)
+        paired = [baseline for baseline in self.baselines.values() if baseline is not None]
+        if len(paired) < len(self.baselines):
+            yield NO_COUNTERPART
+        if untested := len(paired) - tests:
+            needs = f"{FEWEST_UNITS} units in common with the baseline, and a defined aggregate"
+            yield f"no comparison in {counted(untested, 'group')}: it needs {needs}"
+        if len(self.paired.places) < sum(self.sizes[own] + self.sizes[self.baselines[own]] for own in self.compared):
+            yield ONLY_COMMON_ITEMS
 
     def _chart(self, table: pa.Table) -> Chart:
         if not self.by:

@@ -8,6 +8,7 @@ from scipy import stats
 
 import bertql
 from bertql import BertqlError
+from bertql.kernels.intervals import holm
 from bertql.render.figures.factors import factor_of
 from bertql.render.figures.palette import colors_for
 from bertql.verbs import bootstrap
@@ -162,3 +163,41 @@ def test_lists_and_records_make_groups_but_no_figure(db):
         assert result["n"] == [200, 200]
         with pytest.raises(BertqlError, match="holds lists or structs"):
             result.plot()
+
+
+def test_versus_is_a_paired_test_between_groups(db):
+    rng = np.random.default_rng(1)
+    gaps = rng.normal(0, 5, 30) + rng.normal([[0], [0.4], [0.1]], 0.5, (3, 30))
+    rows = pd.DataFrame({"gap": gaps.ravel(), "layer": np.repeat([0, 4, 8], 30), "verb": np.tile(np.arange(30), 3)})
+    rows = rows[:-5].sample(frac=1, random_state=0)
+    result = db.query("BOOTSTRAP $rows USING avg(gap) BY layer UNIT verb VERSUS LAYER 0", rows=rows)
+    tests = stats.ttest_rel(gaps[1], gaps[0]), stats.ttest_rel(gaps[2, :25], gaps[0, :25])
+    assert result.columns[2:] == ["value", "low", "high", "difference", "difference_low", "difference_high", "p_value"]
+    assert result["difference"] == [None, approx((gaps[1] - gaps[0]).mean()), approx((gaps[2] - gaps[0])[:25].mean())]
+    for row, test in zip(result[1:], tests, strict=True):
+        assert (row["difference_low"], row["difference_high"]) == approx(test.confidence_interval(), abs=0.02)
+    expected = holm(np.array([test.pvalue for test in tests]))
+    assert np.log(result["p_value"][1:]) == approx(np.log(expected), rel=0.15, abs=0.05)
+    assert "only the items that both rows have" in result.notes[-1]
+
+
+def test_versus_keeps_the_other_columns_of_by_equal(db):
+    source = "(SELECT y + half * k AS y, speaker, half, ['Old', 'New'][k + 1] AS age FROM t, range(2) AS r(k))"
+    result = db.query(f"BOOTSTRAP {source} USING (median(y)) BY half, age UNIT speaker VERSUS age old")
+    assert result["difference"] == [0, None, approx(1), None]
+
+
+@pytest.mark.parametrize(
+    ("clauses", "remedy"),
+    [
+        ("USING avg(x) BY half VERSUS half 0", "UNIT word"),
+        ("USING avg(x) BY half UNIT speaker VERSUS half -0.5", "0 or 1"),
+        ("USING avg(x) UNIT speaker VERSUS half 0", "Add it to BY"),
+        ("USING avg(x) - avg(y)", "in parentheses"),
+        ("USING 2 * avg(x)", "in parentheses"),
+    ],
+)
+def test_versus_and_bare_aggregates_name_their_remedies(db, clauses, remedy):
+    with pytest.raises(BertqlError) as caught:
+        db.query(f"BOOTSTRAP t {clauses}")
+    assert remedy in caught.value.hint
