@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from bertql.common.errors import BertqlError, pointing_at
 from bertql.common.text import normalize
+from bertql.engine.contexts import Contexts
 from bertql.engine.kinds import OCCURRENCE
 from bertql.engine.python_data import as_table
 from bertql.engine.scope import Scope
@@ -111,8 +112,27 @@ def _with_schema(relation: DuckDBPyRelation, sources: Sequence[ResultSchema]) ->
 
 
 def _explained(report: str, tokens: Sequence[Token], scope: Scope) -> BertqlError:
-    from bertql.engine.sql.messages import sql_error
+    from bertql.engine.sql.messages import missing_column, sql_error
 
     names = [name for name in table_names(scope) if name != "_"]
     place = f"Under {scope.models.label(scope.model)}, {scope.session.store.path}"
-    return sql_error(report, tokens, names, place if scope.catalog.collections else str(scope.session.store.path))
+    error = sql_error(report, tokens, names, place if scope.catalog.collections else str(scope.session.store.path))
+    if column := missing_column(error.message):
+        error.hint = _join_hint(column, tokens, scope) or error.hint
+    return error
+
+
+def _join_hint(column: str, tokens: Sequence[Token], scope: Scope) -> str | None:
+    """In a set's filter, tokens have their contexts' columns, and users expect the same of SQL."""
+    written = {
+        f"{name.unquoted}{dot.text}{part.unquoted}".lower()
+        for name, dot, part in zip(tokens, tokens[1:], tokens[2:], strict=False)
+    }
+    for collection in scope.catalog.under(scope.model):
+        name = collection.name
+        is_unjoined = (
+            f"{name}.tokens" in written and f"{name}.contexts" not in written and "contexts" in collection.tables
+        )
+        if is_unjoined and column.lower() in map(str.lower, Contexts(scope.session, collection).column_names):
+            return f"It is a column of the contexts. Write FROM {name}.tokens JOIN {name}.contexts USING (context_id)."
+    return None

@@ -281,3 +281,10 @@ def test_numpy_parameters_filter_sets_and_compare_with_vectors(db):
 def test_a_parameter_that_sql_has_no_type_for_is_refused(db, given):
     with pytest.raises(BertqlError, match=rf"cannot be of type .*{type(given).__name__}(?s:.*)FROM \$frame"):
         db.query("SELECT $given", given=given)
+
+
+@pytest.mark.parametrize("selected", ["Text", '"text"', "t.text"])
+def test_a_column_of_the_contexts_needs_a_join(db, selected):
+    with pytest.raises(BertqlError) as caught:
+        db.query(f"SELECT {selected} FROM en.tokens AS t")
+    assert "JOIN en.contexts USING (context_id)" in caught.value.hint

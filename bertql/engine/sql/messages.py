@@ -44,6 +44,11 @@ def sql_error(
     return BertqlError(message, hint, culprit.span if culprit else None)
 
 
+def missing_column(message: str) -> str | None:
+    named = re.search(r'(?:Referenced column|does not have a column named) "([^"]+)"', message)
+    return named[1] if named else None
+
+
 def _table_hint(name: str, tables: Sequence[str], place: str) -> str:
     if own := [table for table in tables if table.startswith(name.partition(".")[0] + ".")]:
         return f"Name one of the collection's tables: {listed(own, 'or')}."
