@@ -23,7 +23,8 @@ def summarize(collection: Collection) -> str:
         notes.append(f"{counted(counts['unknown'], 'token')} unknown to the model (not averaged)")
     if counts["without_pieces"]:
         notes.append(f"{counted(counts['without_pieces'], 'token')} without a piece (skipped)")
-    return ", ".join(notes)
+    model = [f"with {collection.model.name.short}"] if collection.model else []
+    return ", ".join([*notes, *model])
 
 
 def missing_words(build: Build, survey: Survey, database: Database, collection: Collection) -> list[str]:

@@ -25,6 +25,7 @@ class Score:
     summary: str
     schema: ResultSchema
     strata: Sequence[Stratum]
+    grouped_by: str | None = None  # the user's BY column, if each of its values is scored on its own items
 
 
 @dataclass(frozen=True)

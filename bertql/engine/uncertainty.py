@@ -21,7 +21,10 @@ from bertql.render.values import rows_of
 
 INTERVAL = ("low", "high")
 COMPARISON = ("difference", "difference_low", "difference_high", "p_value")
-FEW_DOCUMENTS = f"there are under {FEWEST_UNITS} documents, or a few long ones, so contexts are resampled instead"
+FEW_DOCUMENTS = (
+    f"the rows that are scored in a set or group come mostly from under {FEWEST_UNITS} documents, "
+    "so contexts are resampled instead"
+)
 NO_WIDTH = "an interval has no width where all resamples agree"
 NO_COUNTERPART = "a row that has no counterpart in the baseline is not compared"
 ONLY_COMMON_ITEMS = "a difference counts only the items that both rows have, so it is not theirs as shown"
@@ -77,6 +80,7 @@ class Uncertainty:
         self.confidence, self.baseline, self.unit, self.span = Confidence.of(confidence), baseline, unit, span
         self.has_intervals = confidence is not None
         self._rows = 0
+        self._grouped_by: str | None = None
         self._intervals: dict[int, Sequence[float]] = {}
         self._comparisons: dict[int, Sequence[float]] = {}
         self._cells_left: Counter[Hashable] = Counter()
@@ -114,6 +118,7 @@ class Uncertainty:
         seed: int,
         is_baseline: bool,
     ) -> None:
+        self._grouped_by = score.grouped_by
         rows = [_Row(self._rows + place, sample, seed) for place, sample in enumerate(samples)]
         self._rows += len(summary)
         for row in rows if self.has_intervals else ():
@@ -182,7 +187,7 @@ class Uncertainty:
     def _resampled(self, sample: Sample, seed: int, what: str) -> Resamples | None:
         chosen = ChosenUnits.of(sample.strata, self.unit)
         if not chosen.are_enough:
-            self._too_few.setdefault(what, []).append(chosen.too_few(self.span, what))
+            self._too_few.setdefault(what, []).append(chosen.too_few(self.span, what, self._grouped_by))
             return None
         count = self.confidence.resamples * (FEWEST_RESAMPLES if sample.is_costly else RESAMPLES) // RESAMPLES
         resamples = resample(sample.statistic, chosen.units, seed, count, for_test=what == _A_COMPARISON)

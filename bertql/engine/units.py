@@ -40,15 +40,17 @@ class ChosenUnits:
         for places in families.values():
             members = [sides[place] for place in places]
             columns = _candidates(members[0], unit)
+            counts = []
             for column in columns:
                 own = numbered([_labels(side, column, unit.span if unit else None) for side in members])
+                counts.append(max(int(side.max(initial=-1)) for side in own) + 1)
                 if min(effective_count(np.bincount(side)) for side in own) >= FEWEST_UNITS:
                     break
             for place, side_numbers in zip(places, own, strict=True):
                 numbers[place] = side_numbers + count
-            count += max(int(side.max(initial=-1)) for side in own) + 1
+            count += counts[-1]
             nouns[_NOUNS.get(column, f"{column} value")] = None
-            has_few_documents |= columns[0] == "doc" != column
+            has_few_documents |= columns[0] == "doc" and counts[0] != counts[-1]  # else each is one context
         ordered = iter(numbers)
         units = Units.of([[next(ordered) for _ in stratum.sides] for stratum in strata])
         return cls(units, tuple(nouns) or ("row",), has_few_documents)
@@ -66,14 +68,24 @@ class ChosenUnits:
         count = self.units.count
         return counted(count, self.nouns[0]) if len(self.nouns) == 1 else f"{count:,} {self.plural}"
 
-    def too_few(self, span: Span, what: str = "an interval") -> BertqlError:
+    def too_few(self, span: Span, what: str = "an interval", grouped_by: str | None = None) -> BertqlError:
         """Why these are not enough."""
         units, hint = self.units, "Score more items, or name a smaller unit that is still independent with UNIT."
+        where, subject = (f" in each {grouped_by} group", "one has") if grouped_by else ("", "has")
+        if grouped_by:
+            name = grouped_by if grouped_by.isidentifier() else f'"{grouped_by}"'
+            hint = (
+                "For an interval of the mean over the groups, leave out CONFIDENCE and VERSUS, and write "
+                f"BOOTSTRAP (query) USING (avg(value)) BY layer, measure UNIT {name}."
+            )
         if units.count >= FEWEST_UNITS and units.smallest_side < min(FEWEST_IN_A_STRATUM, units.effective):
             message = f"one of the sets has only {int(units.smallest_side)} of the {self.description}"
+            message = f"in one {grouped_by} group, {message}" if grouped_by else message
             return BertqlError(f"{message}, and {what} needs {FEWEST_IN_A_STRATUM} in each", hint, span)
         unequal = f", so unequal that they count as {int(units.effective)}" * (units.count >= FEWEST_UNITS)
-        return BertqlError(f"{what} needs {FEWEST_UNITS} units, and has {self.description}{unequal}", hint, span)
+        return BertqlError(
+            f"{what} needs {FEWEST_UNITS} units{where}, and {subject} {self.description}{unequal}", hint, span
+        )
 
 
 def numbered(columns: Sequence[pa.ChunkedArray]) -> list[np.ndarray]:

@@ -29,6 +29,12 @@ _DESCRIPTIONS = {
     "_MEAN_OF": "MEAN(…)",
     "_IF_EXISTS": "IF EXISTS",
 }
+_CORRELATING_COLUMNS = "For two columns of a table, write BOOTSTRAP table USING (spearman(x, y)) BY layer."
+_AVERAGING_A_COLUMN = "For a mean with its interval, write BOOTSTRAP table USING (avg(y)) BY layer PLOT."
+# Clauses that show that a table's statistic is wanted.
+_FOR_TABLES = {("CORRELATE", "BY"): _CORRELATING_COLUMNS} | {
+    ("PLOT", key): _AVERAGING_A_COLUMN for key in ("CONFIDENCE", "VERSUS", "UNIT")
+}
 
 
 @cache
@@ -133,8 +139,15 @@ def syntax_error(error: UnexpectedInput, tokens: Sequence[Token]) -> BertqlError
         hint = "Filter a set inside its parentheses, such as (en WHERE count > 5), or the result with SQL."
         return BertqlError(f"{verb} takes no WHERE clause", hint, found.span)
     if can_end and key in keywords():
-        return BertqlError(f"{verb} takes no {key} clause", expected, found.span)
+        return BertqlError(f"{verb} takes no {key} clause", _FOR_TABLES.get((verb, key), expected), found.span)
     close = suggest(found.text, words) if found.kind == "word" else None
+    if (
+        verb == "CORRELATE"
+        and can_end
+        and found.kind == "word"
+        and not {"USING", "FOR"} & {token.key for token in tokens}
+    ):
+        close = " ".join(filter(None, [close, _CORRELATING_COLUMNS]))
     return BertqlError(f"unexpected {found.text[:40]} in {verb}", close or expected, found.span)
 
 

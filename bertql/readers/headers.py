@@ -1,11 +1,12 @@
 """Which top lines of a table are titles or a header, and which of its columns hold numbers."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import islice
 
 from bertql.common.errors import BertqlError
-from bertql.common.text import normalize
+from bertql.common.text import listed, normalize
 from bertql.readers.delimited import (
     MARKS,
     Cells,
@@ -20,6 +21,7 @@ from bertql.readers.paths import SourceFile
 
 NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 _TOP_LINES = 20  # a corpus's header is sought no further down
+_MOST_NAMED = 20
 _TOP_ROWS = 6  # nor a header that must be guessed
 # Looser than float(), so that a column of "75%" is refused as scores and not passed over as text.
 _NUMBER = re.compile(r"(?=.*\d)[\W\d]+([eE][-+]?\d+)?")
@@ -50,8 +52,15 @@ def corpus_layout(file: SourceFile, text_column: str) -> tuple[Layout, bool]:
                 return Layout(mark, len(header), header, header, index + 1), f"{mark} " in line
     if not (start := next(filter(None, map(str.strip, lines[top:])), "")):
         raise BertqlError(f"{file.name} has nothing at its top", "Check that it is the right file, and was saved.")
+    # A title fills fewer cells than the header below it.
+    marks = [separator] if separator else MARKS
+    rows = [[*filter(None, split_line(line, mark))] for mark in marks for line in lines[top : top + _TOP_ROWS]]
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    names = max(rows, key=lambda row: (widths[len(row)], len(row)))
+    shown = listed([f'"{name[:30]}"' for name in names[:_MOST_NAMED]] + ["more"] * (len(names) > _MOST_NAMED))
+    found = f"its first full row has {shown}" if len(names) > 1 else f"it starts with: {start[:80]}"
     raise BertqlError(
-        f"{file.name} has no header with a column {text_column}; it starts with: {start[:80]}",
+        f"{file.name} has no header with a column {text_column}; {found}",
         "Name the text column with COLUMN. If the file has no header, name all its columns with COLUMNS.",
     )
 

@@ -151,7 +151,9 @@ def _only_occurrence(word: str, text: str) -> Offsets:
     whole = (span for span in matches if not _cuts_a_word(text, *span))
     first, second = next(whole, None), next(whole, None)
     if first is None or second is not None:
-        raise _BadSpan(f'"{word[:40]}" {"occurs more than once" if second else "is not a whole word of the text"}')
+        cause = "occurs more than once in" if second else "is not a whole word of"
+        start = " ".join(text[:60].split()) + "…" * (len(text) > 60)  # a sheet numbers its rows otherwise
+        raise _BadSpan(f'"{word[:40]}" {cause} the text "{start}"')
     return first
 
 

@@ -248,7 +248,7 @@ class Resampling(Step):
 
     @property
     def _drawn(self) -> str:
-        return self.chosen.description + f", apart in each of {counted(len(self.sizes), 'group')}" * bool(self.by)
+        return self.chosen.description + f", separately in each of {counted(len(self.sizes), 'group')}" * bool(self.by)
 
     @property
     def _label(self) -> str:

@@ -168,3 +168,13 @@ def test_words_in_sql_are_normalized_but_paths_are_not(written, read):
 @given(st.text().filter(lambda text: "\0" not in text))
 def test_any_text_survives_as_a_string(text):
     assert one('READ PAIRS "' + text.replace('"', '""') + '"').source.path == text
+
+
+@pytest.mark.parametrize(
+    ("statement", "aggregate"),
+    [("CORRELATE d count, similarity BY layer", "spearman(x, y)"), ("PLOT d y BY layer CONFIDENCE", "avg(y)")],
+)
+def test_statistics_of_a_table_point_to_bootstrap(statement, aggregate):
+    with pytest.raises(BertqlError) as caught:
+        parse_script(statement, {})
+    assert f"BOOTSTRAP table USING ({aggregate})" in caught.value.hint

@@ -228,6 +228,14 @@ def test_versus_matches_rows_by_their_group_and_measure(db):
             assert after["difference"] == approx(after["value"] - before["value"])
 
 
+def test_groups_too_small_for_an_interval_point_to_bootstrap(db):
+    query = "COMPARE (en.tokens WHERE context_id < 30), en.tokens BY context_id LAYER 1"
+    with pytest.raises(BertqlError, match="10 units in each context_id group, and one has 1 context") as caught:
+        db.query(f"{query} CONFIDENCE")
+    remedy = caught.value.hint.partition("write ")[2].removesuffix(".").replace("query", query)
+    assert db.query(remedy)["value"] == approx([np.mean(db.query(query)["value"])])
+
+
 def test_explain_counts_what_would_be_compared(db):
     lines = column(
         db.query("EXPLAIN COMPARE (en WHERE id < 50), en USING cka, rsa SAMPLE 9 AGAINST LAYER ALL"), "detail"

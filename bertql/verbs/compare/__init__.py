@@ -119,7 +119,8 @@ class Comparison(Analysis):
             keys = tuple(dict.fromkeys((*self.keys, "word", "context_id", "position")))
             self.schema = ResultSchema(keys=keys, measures=("overlap",), occurrence=OCCURRENCE)
             sql = "SELECT unnest(any_value(_summary)) FROM items GROUP BY _row ORDER BY _row"
-        self.score = Score(sql, summary, [Stratum.of(members) for members in self.sets[: 1 + self.shares_one_space]])
+        strata = [Stratum.of(members) for members in self.sets[: 1 + self.shares_one_space]]
+        self.score = Score(sql, summary, strata, self.column)
         self._measures: dict[Shift, dict[str, Measure]] = {}
 
     def layers(
