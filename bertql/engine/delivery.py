@@ -45,6 +45,10 @@ class Delivery:
             return None
         for note in output.notes:
             self._scope.session.reporter.say(note)
+        # Without CONFIDENCE, the intervals that were asked for are those of the differences.
+        only_compares = getattr(self._query, "versus", None) and not getattr(self._query, "confidence", None)
+        if only_compares and (of_scores := output.make_chart):
+            output = replace(output, make_chart=lambda: of_scores().of_differences())
         if title and (untitled := output.make_chart):
             output = replace(output, make_chart=lambda: replace(untitled(), title=title.value))
         if into:

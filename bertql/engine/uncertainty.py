@@ -160,7 +160,8 @@ class Uncertainty:
     def notes(self, schema: ResultSchema) -> Iterator[str]:
         if self._units:
             counts = (f"{_span_of(counts)} {plural}" for plural, counts in self._units.items())
-            yield f"the {self.confidence} intervals are of {schema.headline}, and resample {listed(counts, 'or')}"
+            subject = schema.headline if self.has_intervals else f"the differences in {schema.headline}"
+            yield f"the {self.confidence} intervals are of {subject}, and resample {listed(counts, 'or')}"
         yield from notes_on_correction(len(self._comparisons))
         for what, errors in self._too_few.items():
             yield f"too few units for {what} in {counted(len(errors), 'row')}: {errors[0].message}"

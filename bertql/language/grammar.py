@@ -141,13 +141,9 @@ def syntax_error(error: UnexpectedInput, tokens: Sequence[Token]) -> BertqlError
     if can_end and key in keywords():
         return BertqlError(f"{verb} takes no {key} clause", _FOR_TABLES.get((verb, key), expected), found.span)
     close = suggest(found.text, words) if found.kind == "word" else None
-    if (
-        verb == "CORRELATE"
-        and can_end
-        and found.kind == "word"
-        and not {"USING", "FOR"} & {token.key for token in tokens}
-    ):
-        close = " ".join(filter(None, [close, _CORRELATING_COLUMNS]))
+    following = tokens[tokens.index(found) + 1 :]
+    if verb == "CORRELATE" and can_end and found.kind == "word" and following and following[0].text == ",":
+        close = _CORRELATING_COLUMNS
     return BertqlError(f"unexpected {found.text[:40]} in {verb}", close or expected, found.span)
 
 

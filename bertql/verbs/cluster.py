@@ -63,7 +63,7 @@ class KMeans(Analysis):
         names = [str(number) if number < len(COLORS) else "the rest" for number in table["cluster"].to_pylist()]
         table = table.set_column(table.schema.get_field_index("cluster"), "cluster", pa.array(names))
         has_many_words = "word" in table.column_names and len(table["word"].unique()) > 1
-        return Chart(table, "scatter", "x", ("y",), ("cluster",), labels="word" if has_many_words else None)
+        return Chart(table, "scatter", "x", ("y",), ("cluster",), "word" if has_many_words else None, projection="pca")
 
     def _clusters(self, space: Space) -> Items:
         members = self.members

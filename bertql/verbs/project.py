@@ -79,7 +79,8 @@ class Projection(Analysis):
 
     def chart(self, table: pa.Table) -> Chart:
         series = (self.column, "label") if self.column else ("label",)
-        return Chart(table, "scatter", "x", ("y",), series, labels="word" if "word" in table.column_names else None)
+        labels = "word" if "word" in table.column_names else None
+        return Chart(table, "scatter", "x", ("y",), series, labels, projection=self.method)
 
     def _map(self, space: Space) -> Items:
         sampled = list(zip(self.sets, self.positions, strict=True))

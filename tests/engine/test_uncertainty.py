@@ -211,3 +211,9 @@ def test_explain_shows_the_resampling(db):
     steps = {row["step"]: row["detail"] for row in db.query("EXPLAIN PROBE docs OFFSET 1 HOLDOUT 0.5 VERSUS LAYER 0")}
     assert "95% intervals of accuracy, from up to 2,000 draws of 15 documents" in steps["resample"]
     assert "baseline layer" in steps["versus"]
+
+
+def test_versus_alone_draws_the_differences_which_have_the_intervals(db):
+    alone, both = (db.query(f"DETECT en, no LAYER 1, 2 VERSUS LAYER 1 {more}") for more in ("", "CONFIDENCE"))
+    assert (alone.chart().ys, both.chart().ys) == (("difference",), ("accuracy",))
+    assert any("intervals are of the differences in accuracy" in note for note in alone.notes)

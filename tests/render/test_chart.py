@@ -172,3 +172,19 @@ def test_a_bad_path_for_a_figure(tmp_path, monkeypatch, path, said):
     (tmp_path / "file").touch()
     with pytest.raises(BertqlError, match=said):
         check_image_path(path)
+
+
+@pytest.mark.parametrize(("layers", "is_line"), [([4, 12], False), ([0, 6, 12], False), ([0, 4, 8, 12], True)])
+def test_a_few_distant_layers_get_error_bars_and_no_line(layers, is_line):
+    ones = [1.0] * len(layers)
+    table = pa.table({"layer": layers, "value": ones, "low": [0.0] * len(layers), "high": ones})
+    grouping = group(chart_of(table, ["value"], "layer", [], None))
+    assert grouping.joins_points == bool(grouping.bands(grouping.series[0])) == is_line
+    assert grouping.series[0].has_interval.all()
+
+
+def test_the_headline_is_starred_beside_other_columns():
+    table = pa.table({"layer": [0, 1], "accuracy": [0.2, 0.9], "majority": [0.5, 0.5]})
+    table = ResultSchema(higher_is_better=("accuracy",), headline="accuracy").attached_to(table)
+    grouping = group(Chart(table, "line", "layer", ("accuracy", "majority")))
+    assert [[place for _, _, place in series.marks] for series in grouping.series] == [[1], []]

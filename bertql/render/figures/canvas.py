@@ -60,7 +60,7 @@ def canvas(grouping: Grouping, panel: Panel, symbols: Symbols, width: int, color
     for series in panel.series:
         _intervals(grouping, series, (x_range[1] - x_range[0]) / columns, (y_range[1] - y_range[0]) / rows)
     if chart.kind == "line":
-        _lines(panel, symbols, columns)
+        _lines(panel, symbols, columns, grouping.joins_points)
     else:
         _points(panel, symbols)
         _words(panel, x_range, y_range, columns, rows)
@@ -81,8 +81,8 @@ def _intervals(grouping: Grouping, series: Series, cell_width: float, cell_heigh
         fill(series.x[alone], series.low[alone], series.high[alone], ERROR_BAR)
 
 
-def _lines(panel: Panel, symbols: Symbols, columns: int) -> None:
-    for line in panel.series:
+def _lines(panel: Panel, symbols: Symbols, columns: int, joined: bool) -> None:
+    for line in panel.series if joined else ():
         # A NaN ends one stroke and starts the next.
         for stroke in np.split(np.arange(len(line.y)), np.flatnonzero(np.isnan(line.y))):
             _plot(line, line.x[stroke], line.y[stroke], "braille", joined=True)

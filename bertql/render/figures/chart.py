@@ -1,7 +1,7 @@
 """What to draw, apart from how. Every query imports this, so it loads no plotting library."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -38,6 +38,7 @@ class Chart:
     tick_labels: Mapping[str, str] = field(default_factory=dict)
     outlined: str | None = None  # heatmap: a boolean column that says which cells get an outline
     square: bool = False  # heatmap: the rows and the columns list the same values, as in a confusion matrix
+    projection: str | None = None  # a map's method, for its axis titles
 
     @cached_property
     def schema(self) -> ResultSchema:
@@ -53,6 +54,14 @@ class Chart:
     def is_map(self) -> bool:
         """Whether this is a projection, whose coordinates mean nothing in themselves."""
         return self.kind == "scatter" and (self.x, *self.ys) == self.schema.coordinates
+
+    def of_differences(self) -> Chart:
+        """The headline's differences from the baseline of VERSUS, where a figure of this kind has intervals."""
+        headline = self.schema.headline
+        if self.kind not in ("line", "bar") or headline not in self.ys or not self.table["difference"].drop_null():
+            return self
+        name = (self.y_label if len(self.ys) == 1 else None) or headline
+        return replace(self, ys=("difference",), y_label=f"difference in {name}", star=False, mark_lowest=())
 
     def statement(self, table: str) -> str:
         """The PLOT statement that draws these columns of another table, for hints."""

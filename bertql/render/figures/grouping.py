@@ -30,6 +30,7 @@ MAX_LINE_STYLES = 8
 MAX_MARKERS = 16
 MAX_BARS = 120  # in one panel
 MAX_LABELLED_POINTS = 60  # a panel with more goes without labels
+MAX_SEPARATE_POINTS = 3
 
 DASHED = 1
 
@@ -46,6 +47,7 @@ class _Points:
     high: Floats
     columns: tuple[str, ...]
     ticks: tuple[str, ...] | None
+    are_joined: bool = True
 
 
 def group(chart: Chart) -> Grouping:
@@ -57,7 +59,7 @@ def group(chart: Chart) -> Grouping:
         _panel(chart, points, title, np.flatnonzero(panels.levels == level), colors, patterns)
         for level, title in enumerate(panels.names)
     )
-    return Grouping(chart, tuple(drawn), colors, patterns)
+    return Grouping(chart, tuple(drawn), colors, patterns, points.are_joined or patterns.varies)
 
 
 def _points(chart: Chart) -> _Points:
@@ -74,12 +76,19 @@ def _points(chart: Chart) -> _Points:
     y, low, high = np.stack([_with_interval(chart, y)[:, rows] for y in ys], axis=-1).reshape(3, -1)
     rows = rows.repeat(len(ys))
     table = table.select(list(dict.fromkeys((chart.x, *chart.series, *chart.panel_columns)))).take(rows)
-    if is_continuous:
+    is_sparse = is_continuous and chart.kind == "line" and _skips_values(numbers(table[chart.x])[~np.isnan(y)], low)
+    if is_continuous and not is_sparse:
         return _Points(table, rows, numbers(table[chart.x]), y, low, high, ys, None)
     places = factor_of(table[chart.x], chart.x)
     if chart.kind != "bar":
         limit(chart, len(places.names), MAX_CATEGORIES, f"values of {chart.x}", "Or put them in bins with SQL.")
-    return _Points(table, rows, places.levels.astype(float), y, low, high, ys, places.names)
+    return _Points(table, rows, places.levels.astype(float), y, low, high, ys, places.names, not is_sparse)
+
+
+def _skips_values(x: Floats, low: Floats) -> bool:
+    """A line and a band from layer 4 to layer 12 would claim estimates for the layers between."""
+    places = np.unique(x)
+    return len(places) <= MAX_SEPARATE_POINTS and bool((np.diff(places) > 1).any() and np.isfinite(low).any())
 
 
 def _with_interval(chart: Chart, y: str) -> Floats:
@@ -106,7 +115,8 @@ def _styles(chart: Chart, points: _Points) -> tuple[Factor, Factor]:
     if len(chart.ys) > 1:
         varying.insert(0, Factor("", tuple(map(column_title, points.columns)), np.arange(count) % len(points.columns)))
     factors = varying or factors[:1]  # a series that is alone has the colour that it has among others
-    split = 1 if chart.kind in ("line", "scatter") else len(factors)
+    lacks_lines = not points.are_joined and len(crossed(factors, count).names) <= MAX_COLORS  # and so line styles
+    split = 1 if chart.kind in ("line", "scatter") and not lacks_lines else len(factors)
     colors, patterns = crossed(factors[:split], count), crossed(factors[split:], count)
     remedy = "Or draw them AS heatmap." if chart.kind == "line" and len(chart.ys) == 1 else ""
     limit(chart, len(colors.names), MAX_COLORS, "colours, one for each series", remedy)
@@ -160,9 +170,11 @@ def _marks(chart: Chart, column: str, y: Floats) -> tuple[tuple[str, str, int], 
         return ()
     highest, lowest = int(np.nanargmax(y)), int(np.nanargmin(y))
     are_errors = {name in chart.schema.lower_is_better for name in chart.ys}
+    scores = (*chart.schema.higher_is_better, *chart.schema.lower_is_better)
+    is_starred = chart.star or (chart.x == "layer" and column == chart.schema.headline and column in scores)
     meaning = "best" if len(are_errors) > 1 else "lowest" if all(are_errors) else "highest"
     star = (STAR, meaning, lowest if column in chart.schema.lower_is_better else highest)
-    return (star,) * chart.star + ((TROUGH, "lowest", lowest),) * (column in chart.mark_lowest and lowest != highest)
+    return (star,) * is_starred + ((TROUGH, "lowest", lowest),) * (column in chart.mark_lowest and lowest != highest)
 
 
 def _refuse_repeats(chart: Chart, points: _Points, ordered: Indices) -> None:

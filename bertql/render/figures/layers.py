@@ -30,6 +30,7 @@ LINE_STYLES = (
 )
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "p", "d", "+", "x", "1", "|")
 MANY_POINTS = 200
+DOT_ROUNDS = 16
 VIOLIN_SPAN = 0.86
 DENSITY_BINS = 200
 _FILLED = {"alpha": 0.8, "color": "#333333", "size": 0.3}
@@ -40,9 +41,8 @@ class _Dots(p9.geom_point):
     """Draws points that look alike in one call, which is several times faster than giving each its own colour."""
 
     def draw_panel(self, data: pd.DataFrame, panel_params: Any, coord: Any, ax: Axes) -> None:
-        # Every series draws half its points, then half of the rest, and so on: else the last would own every overlap.
-        numbers = np.arange(1, len(data) + 1)
-        stage = (numbers & -numbers) * (len(data) >= MANY_POINTS)
+        # The series take turns, in a fixed random order: else the last would own every overlap.
+        stage = np.random.default_rng(0).permutation(len(data)) % DOT_ROUNDS
         for (_, color, shape), dots in data.groupby([stage, "color", "shape"]):
             look = {"color": color, "marker": shape, "alpha": dots["alpha"].iloc[0], "zorder": self.params["zorder"]}
             edge = 0 if shape in Line2D.filled_markers else 1.2
@@ -56,7 +56,7 @@ def lines(grouping: Grouping) -> Components:
     points["piece"] = (points.y.isna() | points.series.diff().ne(0)).cumsum()
     points["band"] = (~points.in_band | points.series.diff().ne(0)).cumsum()
     known = points[points.y.notna()]
-    joined = known[known.duplicated("piece", keep=False)]
+    joined = known[known.duplicated("piece", keep=False) & grouping.joins_points]
     pattern = "pattern_level" if grouping.patterns.varies else "level"
     styles = {getattr(series, pattern): LINE_STYLES[series.pattern] for series in all_series}
     components = [

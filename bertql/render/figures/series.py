@@ -59,6 +59,7 @@ class Grouping:
     panels: tuple[Panel, ...]
     colors: Factor
     patterns: Factor
+    joins_points: bool = True  # of a line
 
     @property
     def series(self) -> list[Series]:

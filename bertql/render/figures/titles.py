@@ -16,6 +16,7 @@ _TITLES = {
     "spearman": "Spearman",
     "pearson": "Pearson",
 }
+_PROJECTIONS = {"tsne": "t-SNE dimension", "pca": "PCA component", None: "dimension"}
 
 
 def column_title(name: str) -> str:
@@ -42,15 +43,19 @@ def number_text(value: float, largest: float) -> str:
     return f"{value:.{3 if largest < 0.1 else 2 if largest < 10 else 1 if largest < 100 else 0}f}"
 
 
+def _map_axis(chart: Chart, number: int) -> str:
+    return f"{_PROJECTIONS[chart.projection]} {number}"
+
+
 def x_title(chart: Chart) -> str:
-    return "dimension 1" if chart.is_map else column_title(chart.x)
+    return _map_axis(chart, 1) if chart.is_map else column_title(chart.x)
 
 
 def y_title(chart: Chart) -> str:
     if chart.y_label is not None:
         return printable(chart.y_label)
     if chart.is_map:
-        return "dimension 2"
+        return _map_axis(chart, 2)
     if len(chart.ys) > 1 and all(y.startswith("p_at_") for y in chart.ys):
         return "precision at k"
     return value_text(", ".join(column_title(y) for y in chart.ys))

@@ -77,7 +77,8 @@ def heatmap_panel(heatmap: Heatmap, matrix: Cells) -> Json:
 
 def _line(grouping: Grouping, panel: Panel, series: Series) -> list[Json]:
     x, color, in_band = series.x + grouping.dodge(series), _color(series), grouping.in_band(series)
-    line: Json = {"x": _numbers(x), "y": _numbers(series.y), "mode": "lines+markers", "hoverinfo": "y+name"}
+    mode = "lines+markers" if grouping.joins_points else "markers"
+    line: Json = {"x": _numbers(x), "y": _numbers(series.y), "mode": mode, "hoverinfo": "y+name"}
     line |= {"line": {"color": color, "dash": DASHES[series.pattern]}, "error_y": _error_bars(series, ~in_band)}
     bands = [
         {
