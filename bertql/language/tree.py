@@ -84,6 +84,9 @@ class TreeBuilder:
         except ValueError:
             raise BertqlError(f"{token} must be a number, not {str(value)[:40]!r}", "Pass a number.", span) from None
 
+    def _build_group_column(self, span: Span, token: Any) -> Value[str]:
+        return self._build_name(span, token) if token.type == "NAME" else self._build_string(span, token)
+
     def _build_numeral(self, span: Span, token: str) -> Value[str]:
         return Value(str(token), span=span)
 

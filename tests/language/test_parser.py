@@ -176,5 +176,5 @@ def test_any_text_survives_as_a_string(text):
 )
 def test_statistics_of_a_table_point_to_bootstrap(statement, aggregate):
     with pytest.raises(BertqlError) as caught:
-        parse(statement)
+        parse(statement, {})
     assert f"BOOTSTRAP table USING ({aggregate})" in caught.value.hint

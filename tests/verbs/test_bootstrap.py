@@ -10,7 +10,6 @@ import bertql
 from bertql import BertqlError
 from bertql.kernels.intervals import holm
 from bertql.render.figures.factors import factor_of
-from bertql.render.figures.palette import colors_for
 from bertql.verbs import bootstrap
 
 RNG = np.random.default_rng(0)
@@ -95,7 +94,7 @@ def test_a_file_a_set_and_a_vector_query_are_tables(db):
 
 def test_explain(db):
     plan = db.query("EXPLAIN BOOTSTRAP t USING (avg(x)) BY half UNIT speaker")
-    assert plan["detail"][0] == "95% intervals, from 2,000 draws of 40 speaker values, apart in each of 2 groups"
+    assert plan["detail"][0] == "95% intervals, from 2,000 draws of 40 speaker values, separately in each of 2 groups"
 
 
 @pytest.mark.parametrize(
@@ -154,7 +153,6 @@ def test_bands_from_pandas_keep_their_names_and_order(db, source, labels):
     assert (result["band"], result["value"]) == (names, approx(e.groupby("band").x.mean().tolist()))
     assert list(factor_of(result.table["band"][::-1], "band").names) == names
     assert result.df().band.cat.ordered
-    assert not {1, 3} <= {*colors_for(names)}
 
 
 def test_lists_and_records_make_groups_but_no_figure(db):
@@ -182,8 +180,8 @@ def test_versus_is_a_paired_test_between_groups(db):
 
 
 def test_versus_keeps_the_other_columns_of_by_equal(db):
-    source = "(SELECT y + half * k AS y, speaker, half, ['Old', 'New'][k + 1] AS age FROM t, range(2) AS r(k))"
-    result = db.query(f"BOOTSTRAP {source} USING (median(y)) BY half, age UNIT speaker VERSUS age old")
+    source = "(SELECT y + half * k AS y, speaker, half, ['None', 'Mean'][k + 1] AS age FROM t, range(2) AS r(k))"
+    result = db.query(f"BOOTSTRAP {source} USING (median(y)) BY half, age UNIT speaker VERSUS age none")
     assert result["difference"] == [0, None, approx(1), None]
 
 

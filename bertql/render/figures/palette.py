@@ -6,19 +6,19 @@ from hashlib import blake2b
 
 Rgb = tuple[int, int, int]
 
-# Okabe and Ito's colours for colour-blind readers; grey stands for black, which a dark terminal would hide.
+# Okabe and Ito's colours for colour-blind readers; grey stands for black, which a dark terminal would hide, and
+# dark red for vermilion, which thin lines and small dots make a second orange.
 OKABE_ITO: tuple[Rgb, ...] = (
     (0, 114, 178),
     (230, 159, 0),
     (0, 158, 115),
-    (213, 94, 0),
+    (165, 15, 21),
     (204, 121, 167),
     (86, 180, 233),
     (153, 153, 153),
     (240, 228, 66),
 )
 _STRONG_COLORS = 6  # those before grey and yellow
-_ORANGE, _VERMILION = 1, 3
 _SALT = 673902  # chosen so that names often drawn together, such as the shifts, prefer different colours
 _VIRIDIS = ("440154", "472d7b", "3b528b", "2c728e", "21918c", "28ae80", "5ec962", "addc30", "fde725")
 _BLUE_TO_RED = ("053061", "2971b1", "6bacd0", "c2ddeb", "f7f6f6", "faccb4", "e48065", "b92732", "67001f")
@@ -36,7 +36,6 @@ def colors_for(names: Sequence[str]) -> tuple[int, ...]:
     """An index into COLORS for each name, whatever their order.
 
     A name prefers the same colour in every figure. Where several prefer one, the others take the first free ones.
-    Beside orange, vermilion gives way to any strong colour that is left, since both read as orange.
     """
     ordered = sorted(range(len(names)), key=lambda level: (len(names[level]), names[level]))
     owners: dict[int, int] = {}
@@ -45,9 +44,6 @@ def colors_for(names: Sequence[str]) -> tuple[int, ...]:
     colors = {level: color for color, level in owners.items()}
     free = (color % len(COLORS) for color in range(len(names)) if color not in owners)
     colors |= {level: next(free) for level in ordered if level not in colors}
-    spare = [color for color in range(_STRONG_COLORS) if color not in colors.values()]
-    if spare and _ORANGE not in spare:
-        colors = {level: spare[0] if color == _VERMILION else color for level, color in colors.items()}
     return tuple(colors[level] for level in range(len(names)))
 
 
