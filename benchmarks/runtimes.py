@@ -81,7 +81,11 @@ def compare(db, peer, model_file, computes, options, numbers, rounds):
 def run(inputs, lines=LINES, sizes=LINES_A_CONTEXT, rounds=ROUNDS):
     computes = ["float32", *["bfloat16"] * is_fast_in_bfloat16(CPU)]
     model_file, numbers = inputs.store.with_name(f"{inputs.store.name}-onnx") / "model.onnx", count()
-    with tempfile.TemporaryDirectory() as folder, bertql.connect(folder, device="cpu", quiet=True) as db, Peer() as peer:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        bertql.connect(folder, device="cpu", quiet=True) as db,
+        Peer() as peer,
+    ):
         if not model_file.exists():
             model_file.parent.mkdir(parents=True, exist_ok=True)
             peer.call(by_runtimes.export, DEFAULT_MODEL, str(model_file))
