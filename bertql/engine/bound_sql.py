@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from bertql.common.errors import BertqlError, pointing_at
 from bertql.common.text import normalize
+from bertql.engine.contexts import Contexts
 from bertql.engine.kinds import OCCURRENCE
 from bertql.engine.python_data import as_table
 from bertql.engine.scope import Scope
@@ -25,6 +26,8 @@ class BoundSql:
     """SQL whose nested queries have been run, once, however often the SQL itself is."""
 
     def __init__(self, sql: SqlText, scope: Scope) -> None:
+        from bertql.engine.sql.arrow import in_their_order
+
         self.sql = sql
         self.scope = scope
         self.connection = scope.session.sql
@@ -36,7 +39,7 @@ class BoundSql:
                 self._nested[name] = for_duckdb(as_table(nested.value, nested.name, nested.span))
             else:
                 self._nested[name] = scope.subquery(nested).output.table
-            self.text += f"(FROM {name}){fragment}"
+            self.text += f"(SELECT {in_their_order(self._nested[name])} FROM {name}){fragment}"
 
     def table(self, prefix: str = "") -> pa.Table | None:
         """Its columns keep the parts that they played in the results that it reads."""
@@ -82,7 +85,8 @@ class BoundSql:
 
 
 def named_table(name: str, scope: Scope) -> pa.Table:
-    from bertql.engine.sql.connection import quote, translating
+    from bertql.engine.sql.arrow import quote
+    from bertql.engine.sql.connection import translating
 
     with translating():
         scope.session.sql.show_views(views_of(scope), {name})
@@ -108,8 +112,27 @@ def _with_schema(relation: DuckDBPyRelation, sources: Sequence[ResultSchema]) ->
 
 
 def _explained(report: str, tokens: Sequence[Token], scope: Scope) -> BertqlError:
-    from bertql.engine.sql.messages import sql_error
+    from bertql.engine.sql.messages import missing_column, sql_error
 
     names = [name for name in table_names(scope) if name != "_"]
     place = f"Under {scope.models.label(scope.model)}, {scope.session.store.path}"
-    return sql_error(report, tokens, names, place if scope.catalog.collections else str(scope.session.store.path))
+    error = sql_error(report, tokens, names, place if scope.catalog.collections else str(scope.session.store.path))
+    if column := missing_column(error.message):
+        error.hint = _join_hint(column, tokens, scope) or error.hint
+    return error
+
+
+def _join_hint(column: str, tokens: Sequence[Token], scope: Scope) -> str | None:
+    """In a set's filter, tokens have their contexts' columns, and users expect the same of SQL."""
+    written = {
+        f"{name.unquoted}{dot.text}{part.unquoted}".lower()
+        for name, dot, part in zip(tokens, tokens[1:], tokens[2:], strict=False)
+    }
+    for collection in scope.catalog.under(scope.model):
+        name = collection.name
+        is_unjoined = (
+            f"{name}.tokens" in written and f"{name}.contexts" not in written and "contexts" in collection.tables
+        )
+        if is_unjoined and column.lower() in map(str.lower, Contexts(scope.session, collection).column_names):
+            return f"It is a column of the contexts. Write FROM {name}.tokens JOIN {name}.contexts USING (context_id)."
+    return None

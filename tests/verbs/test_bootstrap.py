@@ -1,12 +1,15 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
 
 import bertql
 from bertql import BertqlError
+from bertql.kernels.intervals import holm
+from bertql.render.figures.factors import factor_of
 from bertql.verbs import bootstrap
 
 RNG = np.random.default_rng(0)
@@ -91,7 +94,7 @@ def test_a_file_a_set_and_a_vector_query_are_tables(db):
 
 def test_explain(db):
     plan = db.query("EXPLAIN BOOTSTRAP t USING (avg(x)) BY half UNIT speaker")
-    assert plan["detail"][0] == "95% intervals, from 2,000 draws of 40 speaker values, apart in each of 2 groups"
+    assert plan["detail"][0] == "95% intervals, from 2,000 draws of 40 speaker values, separately in each of 2 groups"
 
 
 @pytest.mark.parametrize(
@@ -137,3 +140,62 @@ def test_pairs_of_words_are_not_drawn_as_if_independent(db):
     with pytest.raises(BertqlError, match="these rows are pairs"):
         db.query(statement)
     assert db.query(f"{statement} UNIT word_a")["n"] == [435]
+
+
+@pytest.mark.parametrize("source", ["$e", "(FROM $e WHERE x >= 0)", "banded"])
+@pytest.mark.parametrize("labels", [None, ["2", "3-5", "it's 6-20", "21+"]])
+def test_bands_from_pandas_keep_their_names_and_order(db, source, labels):
+    e = pd.DataFrame({"x": np.arange(120.0)[::-1]})
+    e["band"] = pd.cut(e.x, [-1, 20, 50, 100, 120], labels=labels)
+    db.register("banded", e)
+    result = db.query(f"BOOTSTRAP {source} USING (avg(x)) BY band", **({"e": e} if "$" in source else {}))
+    names = list(map(str, e.band.cat.categories))
+    assert (result["band"], result["value"]) == (names, approx(e.groupby("band").x.mean().tolist()))
+    assert list(factor_of(result.table["band"][::-1], "band").names) == names
+    assert result.df().band.cat.ordered
+
+
+def test_lists_and_records_make_groups_but_no_figure(db):
+    for value in ("[half]", "{'half': half}"):
+        result = db.query(f"BOOTSTRAP (SELECT x, {value} AS g FROM t) USING (avg(x)) BY g")
+        assert result["n"] == [200, 200]
+        with pytest.raises(BertqlError, match="holds lists or structs"):
+            result.plot()
+
+
+def test_versus_is_a_paired_test_between_groups(db):
+    rng = np.random.default_rng(1)
+    gaps = rng.normal(0, 5, 30) + rng.normal([[0], [0.4], [0.1]], 0.5, (3, 30))
+    rows = pd.DataFrame({"gap": gaps.ravel(), "layer": np.repeat([0, 4, 8], 30), "verb": np.tile(np.arange(30), 3)})
+    rows = rows[:-5].sample(frac=1, random_state=0)
+    result = db.query("BOOTSTRAP $rows USING avg(gap) BY layer UNIT verb VERSUS LAYER 0", rows=rows)
+    tests = stats.ttest_rel(gaps[1], gaps[0]), stats.ttest_rel(gaps[2, :25], gaps[0, :25])
+    assert result.columns[2:] == ["value", "low", "high", "difference", "difference_low", "difference_high", "p_value"]
+    assert result["difference"] == [None, approx((gaps[1] - gaps[0]).mean()), approx((gaps[2] - gaps[0])[:25].mean())]
+    for row, test in zip(result[1:], tests, strict=True):
+        assert (row["difference_low"], row["difference_high"]) == approx(test.confidence_interval(), abs=0.02)
+    expected = holm(np.array([test.pvalue for test in tests]))
+    assert np.log(result["p_value"][1:]) == approx(np.log(expected), rel=0.15, abs=0.05)
+    assert "only the items that both rows have" in result.notes[-1]
+
+
+def test_versus_keeps_the_other_columns_of_by_equal(db):
+    source = "(SELECT y + half * k AS y, speaker, half, ['None', 'Mean'][k + 1] AS age FROM t, range(2) AS r(k))"
+    result = db.query(f"BOOTSTRAP {source} USING (median(y)) BY half, age UNIT speaker VERSUS age none")
+    assert result["difference"] == [0, None, approx(1), None]
+
+
+@pytest.mark.parametrize(
+    ("clauses", "remedy"),
+    [
+        ("USING avg(x) BY half VERSUS half 0", "UNIT word"),
+        ("USING avg(x) BY half UNIT speaker VERSUS half -0.5", "0 or 1"),
+        ("USING avg(x) UNIT speaker VERSUS half 0", "Add it to BY"),
+        ("USING avg(x) - avg(y)", "in parentheses"),
+        ("USING 2 * avg(x)", "in parentheses"),
+    ],
+)
+def test_versus_and_bare_aggregates_name_their_remedies(db, clauses, remedy):
+    with pytest.raises(BertqlError) as caught:
+        db.query(f"BOOTSTRAP t {clauses}")
+    assert remedy in caught.value.hint

@@ -1,7 +1,7 @@
 """What to draw, apart from how. Every query imports this, so it loads no plotting library."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -12,7 +12,7 @@ from bertql.common.errors import BertqlError, Span
 from bertql.common.text import listed
 from bertql.render.schema import ResultSchema
 from bertql.render.targets import FIGURE_SUFFIXES, check_writable
-from bertql.render.values import column_named, is_numeric, rows_of
+from bertql.render.values import column_named, is_nested, is_numeric, rows_of
 
 Kind = Literal["line", "violin", "scatter", "heatmap", "bar"]
 
@@ -38,6 +38,7 @@ class Chart:
     tick_labels: Mapping[str, str] = field(default_factory=dict)
     outlined: str | None = None  # heatmap: a boolean column that says which cells get an outline
     square: bool = False  # heatmap: the rows and the columns list the same values, as in a confusion matrix
+    projection: str | None = None  # a map's method, for its axis titles
 
     @cached_property
     def schema(self) -> ResultSchema:
@@ -53,6 +54,14 @@ class Chart:
     def is_map(self) -> bool:
         """Whether this is a projection, whose coordinates mean nothing in themselves."""
         return self.kind == "scatter" and (self.x, *self.ys) == self.schema.coordinates
+
+    def of_differences(self) -> Chart:
+        """The headline's differences from the baseline of VERSUS, where a figure of this kind has intervals."""
+        headline = self.schema.headline
+        if self.kind not in ("line", "bar") or headline not in self.ys or not self.table["difference"].drop_null():
+            return self
+        name = (self.y_label if len(self.ys) == 1 else None) or headline
+        return replace(self, ys=("difference",), y_label=f"difference in {name}", star=False, mark_lowest=())
 
     def statement(self, table: str) -> str:
         """The PLOT statement that draws these columns of another table, for hints."""
@@ -90,7 +99,7 @@ def check(chart: Chart) -> None:
             raise BertqlError(f"the table has several columns named {name}", "Rename them with AS in SQL.")
         if chart.ys.count(name) > 1 or chart.series.count(name) > 1:
             raise BertqlError(f"the plot names {name} twice", "Name it once.")
-        if pa.types.is_nested(table[name].type):
+        if is_nested(table[name].type):
             raise BertqlError(f"column {name} holds lists or structs", "Select one element in SQL, and plot that.")
     for y in chart.ys:
         if not is_numeric(table[y].type) and not pa.types.is_null(table[y].type):

@@ -6,12 +6,13 @@ from hashlib import blake2b
 
 Rgb = tuple[int, int, int]
 
-# Okabe and Ito's colours for colour-blind readers; grey stands for black, which a dark terminal would hide.
+# Okabe and Ito's colours for colour-blind readers; grey stands for black, which a dark terminal would hide, and
+# dark red for vermilion, which thin lines and small dots make a second orange.
 OKABE_ITO: tuple[Rgb, ...] = (
     (0, 114, 178),
     (230, 159, 0),
     (0, 158, 115),
-    (213, 94, 0),
+    (165, 15, 21),
     (204, 121, 167),
     (86, 180, 233),
     (153, 153, 153),

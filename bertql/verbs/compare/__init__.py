@@ -13,6 +13,7 @@ from bertql.common.text import counted, listed
 from bertql.engine.analysis import Analysis, Items, Task, stacked, unfitted
 from bertql.engine.comparable import common_layers, require_one_model, require_one_width
 from bertql.engine.kinds import OCCURRENCE
+from bertql.engine.labels import result_name
 from bertql.engine.layers import Layer, describe_layers
 from bertql.engine.operands import bind, bind_beside
 from bertql.engine.scope import Scope
@@ -24,10 +25,10 @@ from bertql.engine.stored import StoredSet
 from bertql.engine.sweep import SweepQuery
 from bertql.kernels.sampling import lowest
 from bertql.language.statements import Help
-from bertql.language.syntax import Clause, Layers, Names, Operand, at_least_one, distinct_values, value_of
+from bertql.language.syntax import Clause, Layers, Names, Operand, at_least_one, distinct_values
 from bertql.render.figures.chart import Chart, Kind
 from bertql.render.figures.factors import MAX_CATEGORIES
-from bertql.render.schema import SWEEP_AXES, ResultSchema
+from bertql.render.schema import ResultSchema
 from bertql.verbs.compare.measures import (
     NEIGHBOURS,
     Cka,
@@ -40,7 +41,7 @@ from bertql.verbs.compare.measures import (
     Spaces,
     linearised,
 )
-from bertql.verbs.compare.rows import Groups, pair_rows
+from bertql.verbs.compare.rows import Groups, pair_rows, twins_of
 
 RSA_ROWS = 1000
 # Both take time with the square of the rows, and rsa memory too.
@@ -53,7 +54,7 @@ _METHODS = {
     "rsa": "rsa of the cosines among {:,} paired rows",
     "overlap": f"the {NEIGHBOURS} nearest neighbours among {{:,}} paired rows",
 }
-_OWN_COLUMNS = {*SWEEP_AXES, "layer_b", "measure", "n_a", "n_b", "value", "overlap", "low", "high", "p_value"}
+_OWN_COLUMNS = {"layer_b", "measure", "n_a", "n_b", "value", "overlap", "low", "high", "p_value"}
 _OWN_COLUMNS |= {"difference", "difference_low", "difference_high"}
 _MOST_LINES = 6
 
@@ -95,6 +96,9 @@ class Comparison(Analysis):
             self.names = ["overlap"]
         self.shares_one_space = not _PAIRED.keys() >= set(self.names)
         self.groups = Groups.of(self.a, self.b, query.by, scope)
+        self.twins = np.full(len(self.a), -1)
+        if "apd" in self.names:
+            self._leave_out_self_pairs()
         self.notes += self.groups.notes
         self.pairing = pair_rows(self.a, self.b, scope) if _PAIRED.keys() & self.names else None
         if self.pairing:
@@ -104,9 +108,7 @@ class Comparison(Analysis):
                 self.notes += (f"of the sets' {sizes} rows, {paired:,} pair by {self.pairing.by}",)
         self.layers_b = common_layers(self.b.leaves, query.against, True) if query.against else []
         self.combinations = len(self.layers_b) or 1
-        self.column = value_of(query.by, None)
-        if self.column and self.column.lower() in _OWN_COLUMNS:
-            self.column = f"source_{self.column}"
+        self.column = result_name(query.by.value, _OWN_COLUMNS) if query.by else None
         self.keys = (*["layer_b"] * bool(query.against), *filter(None, [self.column]))
         summary = ResultSchema(
             keys=(*self.keys, "measure"), measures=("value",), headline="value", unit=self.a.kind.unit
@@ -117,7 +119,8 @@ class Comparison(Analysis):
             keys = tuple(dict.fromkeys((*self.keys, "word", "context_id", "position")))
             self.schema = ResultSchema(keys=keys, measures=("overlap",), occurrence=OCCURRENCE)
             sql = "SELECT unnest(any_value(_summary)) FROM items GROUP BY _row ORDER BY _row"
-        self.score = Score(sql, summary, [Stratum.of(members) for members in self.sets[: 1 + self.shares_one_space]])
+        strata = [Stratum.of(members) for members in self.sets[: 1 + self.shares_one_space]]
+        self.score = Score(sql, summary, strata, self.column)
         self._measures: dict[Shift, dict[str, Measure]] = {}
 
     def layers(
@@ -177,6 +180,23 @@ class Comparison(Analysis):
         kind: Kind = "line" if len(self.groups) <= _MOST_LINES else "heatmap"
         return Chart(table, kind, "layer", ("value",), groups, y_label=label, panels=panels)
 
+    def _leave_out_self_pairs(self) -> None:
+        """A row's distance from itself would draw apd towards 0, and the more so the smaller its group."""
+        twins = twins_of(self.a, self.b)
+        alone = self.groups.only_self_pairs(twins)
+        if alone.all() and self.query.against:  # the question is how far each row moves between layers
+            return
+        if alone.all():
+            what = "each group is" if self.query.by else "both sets are"
+            hint = "Compare sets of several rows, such as en.tokens, en.tokens BY word, or add AGAINST LAYER."
+            raise BertqlError(f"apd pairs no row with itself, and {what} one and the same row", hint, self.b.span)
+        self.twins = twins
+        if alone.any():
+            groups = counted(int(alone.sum()), "group")
+            self.groups = self.groups.without(
+                alone, f"apd pairs no row with itself, which leaves out {groups} of one row"
+            )
+
     def _spaces(self, space: Space) -> list[Spaces]:
         return [(space, replace(space, layer=layer)) for layer in self.layers_b] or [(space, space)]
 
@@ -186,7 +206,7 @@ class Comparison(Analysis):
             of_b = np.where(unfitted(self.b, np.arange(len(self.b)), planned[0][1]), of_b, -1)
         if self.shares_one_space:
             groups = list(zip(self.groups.split(of_a), self.groups.split(of_b), strict=True))
-            distances = Distances(self.sets, groups, planned)
+            distances = Distances(self.sets, groups, planned, self.twins)
             yield from ((name, distances) for name in self.names if name not in _PAIRED)
         if self.pairing:
             in_a, in_b = self.pairing.in_a, self.pairing.in_b
@@ -261,7 +281,8 @@ class Comparison(Analysis):
                 cause = f"of fewer than {fewest} rows" if fewest > 1 else "that the shift was fitted on"
                 yield f"{name} is NULL for {groups} {cause}"
             if np.isnan(values[:, ~is_small, index]).any():
-                cause = "a set's mean is zero" if name == "prt" else "a set's vectors do not vary"
+                causes = {"prt": "a set's mean is zero", "apd": "no two different rows are left to pair"}
+                cause = causes.get(name, "a set's vectors do not vary")
                 yield f"{name} is NULL where {cause}"
 
     def _samples(self, space: Space, values: Sequence[np.ndarray]) -> Iterator[Sample]:
