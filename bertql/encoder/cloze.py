@@ -15,6 +15,7 @@ _CHARACTERS_A_PIECE = 32  # far more than on average, so that text beyond such a
 _AFTER_A_SPACE = "a "
 # Beginnings of a word. No ending merges with all three, so one of them shows an ending's own pieces.
 _STEMS = ("zzq", "zzx", "0")
+_ANY_WORD = "ŧ"  # so rare that no piece joins it to a tab or a line break
 _NO_TARGETS = np.zeros(0, np.int64)
 
 
@@ -72,13 +73,9 @@ class ClozeMaker:
 
     def gaps(self, prompts: Iterable[MarkedText], window: int) -> Iterator[Gap]:
         """The marked span is one gap, however many pieces it has."""
-        for batch in batched((self._visible(prompt, window) for prompt in prompts), _TEXTS_AT_ONCE, strict=False):
-            pieces = self.splitter.split([text for text, _, _ in batch], None, [masks for _, masks, _ in batch])
-            for (_, _, masks_before), ids in zip(batch, np.split(pieces.ids, pieces.bounds[1:-1]), strict=True):
-                place = len(ids)
-                if not self.is_causal:
-                    place = int(np.flatnonzero(ids == self.splitter.require_mask())[masks_before])
-                yield Gap(ids[:place], ids[place + 1 :])
+        for batch in batched(prompts, _TEXTS_AT_ONCE, strict=False):
+            visible = [_visible(prompt, window) for prompt in batch]
+            yield from self._gaps_at_the_end(visible) if self.is_causal else self._masked_gaps(visible)
 
     def at_gap(self, gap: Gap, window: int, stage: Stage | None = None) -> Cloze:
         """Asks for the gap's first piece, or for the next piece of the stage's words."""
@@ -90,12 +87,11 @@ class ClozeMaker:
         start = _centred(len(left), len(ids), window)
         return Cloze(ids[start : start + window], np.full(count, len(left) - start), targets)
 
-    @staticmethod
-    def lead_of(prompt: MarkedText) -> str:
-        """A short text after which a word is split as it would be in this gap."""
-        assert prompt.marked
-        before = prompt.text[max(0, prompt.marked[0] - 1) : prompt.marked[0]]
-        return _AFTER_A_SPACE if before == " " else _STEMS[0] if before.isalnum() else before
+    def leads(self, prompts: Iterable[MarkedText]) -> list[str]:
+        """For each, a short text after which a word is split as it would be in the gap."""
+        characters = [prompt.text[max(0, (start := _gap_of(prompt)[0]) - 1) : start] for prompt in prompts]
+        lead_after = {character: self._lead_after(character) for character in set(characters)}
+        return [lead_after[character] for character in characters]
 
     def tells_endings_after(self, lead: str) -> bool:
         """Whether a piece without a space continues a word there. GPT-2 starts a line with such pieces."""
@@ -103,7 +99,7 @@ class ClozeMaker:
         return lead in _STEMS or (bool(word) and self.splitter.decoded(word[0]).startswith(" "))
 
     def pieces_after(self, lead: str, words: Sequence[str]) -> list[tuple[int, ...]]:
-        """Each word's pieces in a gap that has this `lead_of`. A word that the tokenizer cannot spell has none."""
+        """Each word's pieces in a gap that has this lead. A word that the tokenizer cannot spell has none."""
         spelled: dict[str, tuple[int, ...]] = {}
         for attempt in dict.fromkeys((lead, *_STEMS)):
             left = [word for word in words if word not in spelled]
@@ -127,19 +123,64 @@ class ClozeMaker:
             for (known, hidden), members in groups.items()
         ]
 
-    def _visible(self, prompt: MarkedText, window: int) -> tuple[str, list[tuple[int, int]], int]:
-        """The text that can reach the gap, its masks, and how many of them come before the gap."""
-        assert prompt.marked
-        (start, end), reach = prompt.marked, window * _CHARACTERS_A_PIECE
-        first = max(0, start - reach)
-        masks = [mask for mask in prompt.masks if first <= mask[0] and mask[1] <= start]
-        masks_before = len(masks)
-        if self.is_causal:
-            text = prompt.text[first:start].rstrip(" ")  # the space belongs to the word that follows
-        else:
-            text = prompt.text[first : end + reach]
-            masks += [prompt.marked, *(mask for mask in prompt.masks if end <= mask[0] and mask[1] <= end + reach)]
-        return text, [(left - first, right - first) for left, right in masks], masks_before
+    def _lead_after(self, character: str) -> str:
+        def are_alike(one: str, other: str, masks: Sequence[tuple[int, int]] = ()) -> bool:
+            return np.array_equal(*_ids_by_text(self.splitter.split([one, other], None, [masks, masks])))
+
+        if character.isalnum():  # WordPiece starts a word after every Chinese character
+            return _AFTER_A_SPACE if are_alike(character + "the", character + " the") else _STEMS[0]
+        # RoBERTa's mask swallows a line break as it does a space.
+        is_swallowed = character.isspace() and not self.is_causal and are_alike(f"a{character}a", "a a", [(2, 3)])
+        return _AFTER_A_SPACE if character == " " or is_swallowed else character
+
+    def _gaps_at_the_end(self, prompts: Sequence[MarkedText]) -> Iterator[Gap]:
+        """White space is split otherwise at the end of a text than before a word, so a word stands in the gap."""
+        lefts = [prompt.text[: _gap_of(prompt)[0]] for prompt in prompts]
+        masks = [[mask for mask in prompt.masks if mask < _gap_of(prompt)] for prompt in prompts]
+        pieces = self.splitter.split([left + _ANY_WORD * left[-1:].isspace() for left in lefts], None, masks)
+        for left, (first, stop) in zip(lefts, pairwise(pieces.bounds), strict=True):
+            is_left = pieces.ends[first:stop] <= len(left.removesuffix(" "))  # the space belongs to the word
+            ids = pieces.ids[first:stop]
+            yield Gap(ids[is_left], ids[:0])
+
+    def _masked_gaps(self, prompts: Sequence[MarkedText]) -> Iterator[Gap]:
+        masks = [sorted({*prompt.masks, _gap_of(prompt)}) for prompt in prompts]
+        pieces = self.splitter.split([prompt.text for prompt in prompts], None, masks)
+        for prompt, own_masks, ids in zip(prompts, masks, _ids_by_text(pieces), strict=True):
+            places = np.flatnonzero(ids == self.splitter.require_mask())
+            place = int(places[own_masks.index(_gap_of(prompt))])
+            rest = self._rest_as_written(prompt)
+            yield Gap(ids[:place], ids[place + 1 :] if rest is None else rest)
+
+    def _rest_as_written(self, prompt: MarkedText) -> np.ndarray | None:
+        """The pieces after a span that ends between two pieces of a word. After a mask, they would start a word."""
+        end = _gap_of(prompt)[1]
+        if prompt.marked in prompt.masks or not prompt.text[end : end + 1].strip():
+            return None
+        pieces = self.splitter.split([prompt.text], None, [prompt.masks])
+        is_after = pieces.starts >= end
+        return pieces.ids[is_after] if np.array_equal(is_after, pieces.ends > end) else None
+
+
+def _gap_of(prompt: MarkedText) -> tuple[int, int]:
+    assert prompt.marked
+    return prompt.marked
+
+
+def _visible(prompt: MarkedText, window: int) -> MarkedText:
+    """The text that can reach the gap, without any masks that the gap hides."""
+    (start, end), reach = _gap_of(prompt), window * _CHARACTERS_A_PIECE
+    first, stop = max(0, start - reach), end + reach
+    masks = tuple(
+        (left - first, right - first)
+        for left, right in prompt.masks
+        if first <= left and right <= stop and (right <= start or end <= left or (left, right) == (start, end))
+    )
+    return MarkedText(prompt.text[first:stop], (start - first, end - first), masks)
+
+
+def _ids_by_text(pieces: Pieces) -> list[np.ndarray]:
+    return np.split(pieces.ids, pieces.bounds[1:-1])
 
 
 def _centred(piece: int, length: int, window: int) -> int:

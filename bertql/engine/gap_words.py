@@ -50,7 +50,7 @@ class Candidates:
     """A word's probability is the product over its pieces, each predicted with the later ones hidden."""
 
     def __init__(self, words: Sequence[str], prompts: Sequence[MarkedText], clozes: ClozeMaker) -> None:
-        self._clozes, self._leads = clozes, [clozes.lead_of(prompt) for prompt in prompts]
+        self._clozes, self._leads = clozes, clozes.leads(prompts)
         uses = Counter(self._leads)
         pieces = {lead: clozes.pieces_after(lead, words) for lead in uses}
         kept, unknown = [], RowTally()
@@ -86,7 +86,7 @@ def words_of_pieces(
     pieces: np.ndarray, prompts: Sequence[MarkedText], clozes: ClozeMaker
 ) -> tuple[pa.Array, np.ndarray]:
     """How the pieces read, given as layer x prompt x rank, and the index of each among those words."""
-    leads = [clozes.lead_of(prompt) for prompt in prompts]
+    leads = clozes.leads(prompts)
     is_telling = {lead: clozes.tells_endings_after(lead) for lead in set(leads)}
     telling = np.array([is_telling[lead] for lead in leads])
     distinct, numbers = np.unique(2 * pieces + telling[:, None], return_inverse=True)

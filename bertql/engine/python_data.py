@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from bertql.common.errors import BertqlError, Span
+from bertql.readers.arrow_views import without_views
 
 _LARGEST_COORDINATE = 1e15  # float32 must also hold the squares
 
@@ -15,7 +16,7 @@ _LARGEST_COORDINATE = 1e15  # float32 must also hold the squares
 def as_table(value: Any, name: str, span: Span | None = None) -> pa.Table:
     """A list of strings is one column, `text`. A list of tuples or dicts is a row each."""
     try:
-        return _table(value)
+        return without_views(_table(value))
     except (TypeError, ValueError, OverflowError, pa.ArrowException) as error:
         hint = "Pass a data frame, an Arrow table, a dict of columns or a list, with one type in each column."
         raise BertqlError(f"cannot make a table of {name}: {error}", hint, span) from error

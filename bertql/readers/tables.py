@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from bertql.common.errors import BertqlError
 from bertql.common.text import counted, listed
+from bertql.readers.arrow_views import without_views
 from bertql.readers.delimited import Layout, Row, fitted, is_csv_mark, split_rows
 from bertql.readers.headers import column_key, corpus_layout
 from bertql.readers.json_rows import json_batches
@@ -53,7 +54,7 @@ def _parquet_batches(file: SourceFile) -> Iterator[pa.RecordBatch]:
         try:
             # By default, whole row groups are read ahead and held.
             rows = pq.ParquetFile(stream, buffer_size=_PARQUET_BUFFER_BYTES, pre_buffer=False)
-            yield from rows.iter_batches(BATCH_ROWS)
+            yield from map(without_views, rows.iter_batches(BATCH_ROWS))
         except pa.ArrowException as error:
             raise BertqlError(f"cannot read {file.name}: {error}", "Check that it is a whole Parquet file.") from error
 

@@ -215,4 +215,9 @@ def _marked_tokens(stored: StoredSet) -> list[MarkedText]:
         raise BertqlError("a stored context has no mask", hint, stored.span)
     _, texts, context_of = contexts_of(stored)
     spans = zip(stored.rows["char_start"].to_pylist(), stored.rows["char_end"].to_pylist(), strict=True)
-    return [MarkedText(texts[context], span) for context, span in zip(context_of.tolist(), spans, strict=True)]
+    return [_marked(texts[context], *span) for context, span in zip(context_of.tolist(), spans, strict=True)]
+
+
+def _marked(text: str, start: int, end: int) -> MarkedText:
+    """With SPLIT pieces, a token's span may hold the space before its word."""
+    return MarkedText(text, (start + (text[start : start + 1] == " " and end - start > 1), end))

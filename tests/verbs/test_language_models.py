@@ -6,6 +6,8 @@ from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import torch
 import transformers
@@ -110,6 +112,52 @@ def test_a_gap_inside_a_word_takes_endings(use, ask):
     rows = ask('PREDICT "two cake[MASK] here" AMONG "s", "d"')
     pieces = plain.tokenizer.convert_tokens_to_ids(["##" + word for word in rows["word"]])
     assert rows["probability"] == close(plain.fill("two cake", " here")[pieces])
+
+
+def test_a_word_starts_after_a_chinese_character(use, ask):
+    plain = use()
+    rows = ask('PREDICT "two 年[MASK] here" AMONG "cake", "a"')
+    assert rows["probability"] == close(plain.fill("two 年", " here")[plain.ids(" ".join(rows["word"]))])
+
+
+def test_a_mask_that_swallows_a_line_break_stands_for_a_word_with_its_space(use, ask):
+    plain = use("roberta")
+    rows = ask("PREDICT $text AMONG $words", text="We ate\n[MASK] here", words=["the"])
+    assert rows["probability"] == close(plain.fill("We ate ", " here")[plain.ids(" the")])
+
+
+@pytest.mark.parametrize("left", ["We ate.\n\n", "We ate.\n", "We ate  ", "We ate.\n "])
+def test_white_space_before_a_gap_is_split_as_before_a_word(use, ask, left):
+    plain = use("gpt2")
+    ids = plain.ids(left + "the")
+    expected = np.exp(plain.at(ids, len(ids) - len(plain.ids(" " * left.endswith(" ") + "the"))))
+    assert ask("PREDICT $text", text=left + "[MASK]")["probability"] == close(best(expected))
+
+
+@pytest.mark.parametrize("family", ["bert-cased", "roberta", "gpt2"])
+def test_hiding_a_piece_leaves_the_other_pieces_of_its_word(use, shared, ask, family):
+    plain, text = use(family), "a the unstrawberryish, here"
+    shared.query("INGEST in_pieces FROM $texts SPLIT pieces KEEP ALL LAYER 0", texts=[text])
+    ids, mask = plain.ids(text), plain.tokenizer.mask_token_id
+    expected = np.exp([plain.at([*ids[:place], mask, *ids[place + 1 :]], place) for place in range(len(ids))])
+    assert ask("PREDICT in_pieces.tokens TOP 1")["probability"] == close(expected.max(axis=1))
+    first_word = ask("PREDICT (in_pieces.tokens WHERE position = 1) AMONG $words", words=["the"])
+    shared.query("DROP in_pieces")
+    assert first_word["probability"] == close(expected[1][plain.ids(" the")])
+
+
+def test_a_table_may_hold_views(use, ask, tmp_path):
+    use()
+    view = pa.string_view()
+    columns = {"text": ["a [MASK]"], "kind": ["x"], "tags": [["y"]], "of": [{"id": "z"}]}
+    table = pa.table(
+        columns, pa.schema(zip(columns, [view, view, pa.large_list(view), pa.struct({"id": view})], strict=True))
+    )
+    pq.write_table(table.append_column("class", pa.array(["x"])), path := tmp_path / "views.parquet")
+    table = table.append_column("class", table["kind"].dictionary_encode())
+    for source in (table, str(path)):
+        rows = ask("PREDICT FROM $source TOP 1", source=source)
+        assert [rows[name] for name in ("kind", "tags", "of", "class")] == [["x"], [["y"]], [{"id": "z"}], ["x"]]
 
 
 @pytest.mark.parametrize("family", ["bert-cased", "gpt2", "modernbert"])
