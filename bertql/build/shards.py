@@ -118,6 +118,8 @@ def context_table(batch: list[Context], options: BuildOptions, splitter: Callabl
             contexts = contexts.append_column(field, pa.array(values, field.type))
     if any(first_positions := [context.first_position for context in batch]):
         contexts = contexts.append_column("_first_position", pa.array(first_positions, pa.int32()))
+    if any(has_blank_field := [context.has_blank_field for context in batch]):
+        contexts = contexts.append_column("_has_blank_field", pa.array(has_blank_field))
     return contexts
 
 

@@ -1,5 +1,7 @@
 """The life of a statement, stage by stage. Start reading here."""
 
+from dataclasses import replace
+
 from bertql.common.errors import BertqlError
 from bertql.common.interrupts import interruptible
 from bertql.engine.plan import Plan
@@ -32,4 +34,11 @@ def _stages(statement: Statement, scope: Scope) -> Output | None:
     output = plan.run()  # computes, then stores, writes or draws
     if output is not None and output.is_last_result:
         scope.session.last = output.table
-    return output
+    return _with_notes_on_files(output, scope)
+
+
+def _with_notes_on_files(output: Output | None, scope: Scope) -> Output | None:
+    notes = tuple(dict.fromkeys(scope.notes))
+    for note in notes:
+        scope.session.reporter.say(note)
+    return output and replace(output, notes=(*notes, *output.notes))

@@ -22,6 +22,7 @@ def gold_of(source: Source, first: int | None, lines: ParallelLines, scope: Scop
                 f"{side.name} is not one field and one token",
                 f"Build {side.name} again {change}, adding REPLACE, from the lines that the links were made on.",
             )
+        side.require_plain_fields(lines.ids, "GOLD")
     gold = read_gold(files_of(source)) if isinstance(source, File) else gold_from_table(table_of(source, scope), "GOLD")
     _require_the_same_lines(gold, lines)
     for side in lines.sides:

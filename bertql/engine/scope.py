@@ -28,6 +28,7 @@ class Scope:
     model: ModelName
     seed: int = 0
     subqueries: Mapping[Hashable, Plan] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)  # on the files that the statement and its subqueries read
 
     @classmethod
     def latest(cls, session: Session) -> Self:

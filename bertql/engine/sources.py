@@ -81,7 +81,9 @@ def pairs_of(source: Source, layout: PairsLayout, scope: Scope) -> pa.Table:
     with pointing_at(source.span):
         if isinstance(source, File):
             # Once for all the models of a sweep. Another statement has another node, and reads the file again.
-            pairs = scope.session.cache.get(("pairs", source, id(source)), lambda: read_pairs(files_of(source, layout)))
+            pairs = scope.session.cache.get(
+                ("pairs", source, id(source)), lambda: read_pairs(files_of(source, layout), scope.notes)
+            )
         else:
             table = table_of(source, scope)
             pairs = pairs_from_table(laid_out(table if layout.columns else _without_sweep(table), layout))
@@ -93,19 +95,19 @@ def words_of(source: Source, scope: Scope, layout: TableLayout | None = None) ->
 
     with pointing_at(source.span):
         if isinstance(source, File):
-            return read_words(files_of(source, layout))
+            return read_words(files_of(source, layout), scope.notes)
         table = table_of(source, scope)
         return words_from_table(laid_out(table if layout and layout.columns else _without_sweep(table, 1), layout))
 
 
-def lexicon_of(phones: Clause[File] | None, collection: Collection) -> dict[str, list[tuple[str, ...]]]:
+def lexicon_of(phones: Clause[File] | None, collection: Collection, scope: Scope) -> dict[str, list[tuple[str, ...]]]:
     """The PHONES lexicon, if there is one, keyed as the collection keys its words."""
     from bertql.readers.lexicons import read_lexicon
 
     lexicon: dict[str, list[tuple[str, ...]]] = {}
     if phones:
         with pointing_at(phones.span):
-            entries = read_lexicon(files_of(phones.value))
+            entries = read_lexicon(files_of(phones.value), scope.notes)
         for word, pronunciations in entries.items():
             lexicon.setdefault(collection.cased(word), []).extend(pronunciations)
     return lexicon

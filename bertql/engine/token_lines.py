@@ -13,7 +13,7 @@ from bertql.common.text import counted
 from bertql.engine.parallel import require_parallel
 from bertql.engine.sets import BLOCK_ROWS
 from bertql.engine.stored import StoredSet
-from bertql.readers.words import Spans, split_spaces
+from bertql.readers.words import Spans, has_blank_field, odd_space, split_spaces
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,22 @@ class TokenLines:
                 start, end = min(set(fields) - set(spans) or set(spans) - set(fields))
                 return line, text[start:end]
         return None
+
+    def require_plain_fields(self, lines: np.ndarray, purpose: str) -> None:
+        """So that every tool counts the fields of these lines alike."""
+        table, flag = self.tokens.contexts.table, "_has_blank_field"
+        for batch in table.scan(["context_id", "text", *[flag] * (flag in table.full_schema.names)]):
+            for row in batch.filter(np.isin(batch[0].to_numpy(), lines)).to_pylist():
+                if row.get(flag) or has_blank_field(row["text"]):  # an older build has no flag
+                    cause = "a field that is blank, such as a lone soft hyphen or no-break space"
+                    remedy = "Write a visible character in its place, such as -,"
+                elif space := odd_space(row["text"]):
+                    cause = f"the white space U+{ord(space):04X}, at which only some tools end a field"
+                    remedy = "Write a plain space there if it parts two fields, or else remove it,"
+                else:
+                    continue
+                message = f"{purpose} counts fields, and line {row['context_id'] + 1} of {self.name} has {cause}"
+                raise BertqlError(message, f"{remedy} and build {self.name} again, adding REPLACE.", self.tokens.span)
 
     def lengths(self, lines: int) -> np.ndarray:
         """How many tokens, stored or not, each of the first so many lines has."""

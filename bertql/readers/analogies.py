@@ -8,6 +8,7 @@ from bertql.common.errors import BertqlError
 from bertql.common.text import normalize
 from bertql.readers import delimited
 from bertql.readers.delimited import Cells, Layout
+from bertql.readers.headers import repeats_columns
 from bertql.readers.paths import TYPED_SUFFIXES, SourceFile
 from bertql.readers.word_tables import WordTable, read_word_table, word_table
 
@@ -18,9 +19,9 @@ _SECTION_HEADINGS = ("section", "category", "relation")
 _SCHEMA = pa.schema(dict.fromkeys(("section", *ROLES), pa.string()))
 
 
-def read_analogies(files: Sequence[SourceFile]) -> pa.Table:
+def read_analogies(files: Sequence[SourceFile], notes: list[str] | None = None) -> pa.Table:
     """`section` and the ROLES, in file order."""
-    return pa.concat_tables(map(_read, files))
+    return pa.concat_tables(_read(file, notes) for file in files)
 
 
 def analogies_from_table(table: pa.Table) -> pa.Table:
@@ -29,20 +30,25 @@ def analogies_from_table(table: pa.Table) -> pa.Table:
     return _questions(word_table(table))
 
 
-def _read(file: SourceFile) -> pa.Table:
+def _read(file: SourceFile, notes: list[str] | None) -> pa.Table:
     lines = [] if file.suffix in TYPED_SUFFIXES else normalize("".join(delimited.table_lines(file))).split("\n")
     if not any(line.startswith(": ") for line in lines):
-        return _questions(read_word_table(file, len(ROLES), _is_header))
-    separator = delimited.stated_separator(file, lines)[0] or delimited.common_separator(file, lines, is_list=False)
+        return _questions(read_word_table(file, len(ROLES), _is_header, notes))
+    separator, top = delimited.stated_separator(file, lines)
+    separator = separator or delimited.common_separator(file, lines, is_list=False)
+    header: Cells = ()
     rows, sections, section = [], {}, ALL
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(lines[top:], top + 1):
         if line.startswith(": "):
             section = line[2:].strip().rstrip(separator) or ALL
-        elif not line.startswith("# "):
-            rows.append((number, delimited.split_line(line, separator)))
-            sections[number] = section
-    names = [name.lower() for name in file.columns or ROLES]
-    rows = list(delimited.fitted(file, rows, Layout(separator, len(names))))
+        elif not line.startswith("# ") and any(row := delimited.split_line(line, separator)):
+            if section == ALL and not rows and (_is_header(row) or repeats_columns(row, file.columns or ())):
+                header = row
+            else:
+                rows.append((number, row))
+                sections[number] = section
+    names = [name.lower() for name in file.columns or header or ROLES]
+    rows = list(delimited.fitted(file, rows, Layout(separator, len(names), header=header)))
     if not rows:
         raise BertqlError(f"{file.name} has sections but no questions", "Put four words on each line below one.")
     numbers, cells = zip(*rows, strict=True)

@@ -15,7 +15,7 @@ from bertql.readers.lines import LONGEST_CONTEXT, Line
 from bertql.readers.report import ReadReport
 from bertql.readers.sentences import split_sentences
 from bertql.readers.treebanks import CONLLU_SCHEMA, Labels, TaggedSentence
-from bertql.readers.words import Spans
+from bertql.readers.words import Spans, has_blank_field
 
 
 class Origin(NamedTuple):
@@ -39,6 +39,7 @@ class Context:
     first_position: int = 0  # of the first of `spans`, when they are not all the context's tokens
     words: list[str] | None = None
     origin: Origin | None = None
+    has_blank_field: bool = False  # in the source, so that later tokens have other positions there
 
     def content(self, format_1: bool = False) -> tuple[Any, ...]:
         """What a build's fingerprint covers, or what it covered in a store of format 1."""
@@ -62,15 +63,21 @@ class _Passage(NamedTuple):
     is_overflow: bool = False  # it follows the first context of its lines
 
 
-class _Counter[Item]:
-    """Iterates over numbered items, and remembers the last number."""
+class _Counter[Item: str | TaggedSentence]:
+    """Iterates over numbered items, and remembers the last number, and those of the items with a blank field."""
 
     def __init__(self, items: Iterable[tuple[int, Item]]) -> None:
         self.items, self.count = items, 0
+        self._with_blank_field: set[int] = set()
 
     def __iter__(self) -> Iterator[tuple[int, Item]]:
         for self.count, item in self.items:  # noqa: B020
+            if item.has_blank_field if isinstance(item, TaggedSentence) else has_blank_field(item):
+                self._with_blank_field.add(self.count - 1)
             yield self.count - 1, item
+
+    def has_blank_field(self, passage: _Passage) -> bool:
+        return not self._with_blank_field.isdisjoint(range(passage.first, passage.last + 1))
 
 
 def make_contexts(
@@ -99,7 +106,16 @@ def make_contexts(
                     continue
                 number = report.next_context_id + (passage.first if by_line else 0)
                 report.next_context_id += not by_line
-                yield Context(number, doc, passage.text, document, passage.spans, passage.labels, origin=origin)
+                yield Context(
+                    number,
+                    doc,
+                    passage.text,
+                    document,
+                    passage.spans,
+                    passage.labels,
+                    origin=origin,
+                    has_blank_field=items.has_blank_field(passage),
+                )
             if is_row and origin is None:
                 report.without_text.add(document.place)
             report.next_context_id += items.count if by_line else 0

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import islice
+from itertools import dropwhile, islice
 
 from bertql.common.errors import BertqlError
 from bertql.common.text import normalize
@@ -10,6 +10,7 @@ from bertql.readers.delimited import (
     MARKS,
     Cells,
     Layout,
+    Row,
     common_separator,
     split_line,
     spread,
@@ -32,6 +33,13 @@ def column_key(name: str) -> str:
     return normalize(name).strip().lower()
 
 
+def repeats_columns(row: Cells, names: Cells) -> bool:
+    """Whether the row is a header with the names that COLUMNS gives."""
+    return len(row) == len(names) > 1 and all(
+        name == "_" or column_key(name) == column_key(cell) for name, cell in zip(names, row, strict=True)
+    )
+
+
 def corpus_layout(file: SourceFile, text_column: str) -> tuple[Layout, bool]:
     """By COLUMNS, or by the first line that names the text column. Also whether that has spaces after separators."""
     lines = list(islice(table_lines(file), _TOP_LINES))
@@ -39,9 +47,7 @@ def corpus_layout(file: SourceFile, text_column: str) -> tuple[Layout, bool]:
     if names := file.columns:
         separator = separator or common_separator(file, lines, is_list=False)
         first = split_line("".join(lines[top : top + 1]), separator)
-        is_header = len(first) == len(names) > 1 and all(
-            name == "_" or column_key(name) == column_key(cell) for name, cell in zip(names, first, strict=True)
-        )
+        is_header = repeats_columns(first, names)
         return Layout(separator, len(names), names, first if is_header else (), top + is_header), False
     for index, line in enumerate(lines):
         for mark in [separator] if separator else MARKS:
@@ -84,11 +90,14 @@ def guess_header(
     rows: list[Cells], numbers: list[int], words: int, width: int, is_header: Callable[[Cells], bool]
 ) -> tuple[Cells, int]:
     """The header, if any, and the first entry's row. What does not fit is a title if a header or a gap follows."""
+    while width > words and not any(row[width - 1] for row in rows if len(row) >= width):
+        width -= 1  # trailing separators
     numeric = numeric_columns(rows[len(rows) // 2 :], width)
     numeric = numeric if width - len(numeric) >= words else []
     header: Cells = ()
     start, settled = 0, False
-    for index, row in enumerate(rows[:_TOP_ROWS]):
+    for index, written in enumerate(rows[:_TOP_ROWS]):
+        row = written if any(written[width:]) else written[:width]
         cells = list(filter(None, row))
         over_numbers = [row[column] for column in numeric if column < len(row)]
         has_number = any(_NUMBER.fullmatch(cell) for cell in over_numbers)
@@ -98,12 +107,13 @@ def guess_header(
         set_off = bool(following) and following[0] - numbers[index] > following[-1] - following[0] >= 1
         is_phrase = len(cells) == 1 and " " in cells[0]
         if words == 1 and is_phrase:  # a list's entry, such as "ice cream", unless it reads like a title
-            is_list_title = any(map(is_header, rows[index:_TOP_ROWS])) or (set_off and _LIST_TITLE.search(cells[0]))
-            is_phrase = not cells[0][0].islower() and (width > 1 or bool(is_list_title))
+            below = next(dropwhile(lambda later: _could_be_title(later[0]), rows[index:_TOP_ROWS]), ())
+            is_list_title = is_header(below) or (set_off and _LIST_TITLE.search(cells[0]))
+            is_phrase = _could_be_title(cells[0]) and (width > 1 or bool(is_list_title))
         if len(cells) >= words and not has_number and is_header(row):
-            return row, index + 1
+            return written, index + 1
         if not settled and len(cells) > 1 and (numbered or (has_label and not has_number)):
-            header, start, settled = row, index + 1, len(row) == width and not set_off
+            header, start, settled = written, index + 1, len(row) == width and not set_off
         elif len(row) == width and len(cells) >= words and not (is_phrase and not has_number):
             if header or has_number or words == 1 or not following:
                 break
@@ -113,6 +123,20 @@ def guess_header(
         elif not header and (set_off or (is_phrase and start == index < len(rows) - 1)):
             start = index + 1
     return header, start
+
+
+def refuse_entries_as_titles(file: SourceFile, top: Sequence[Row]) -> None:
+    """In a list of one column, `top` ends with the header. Several phrases right above it may as well be entries."""
+    *titles, (number, header) = top
+    if len(titles) > 1 and titles[-1][0] == number - 1 and not _LIST_TITLE.search(titles[0][1][0]):
+        hint = (
+            'If the lines above it are titles, start each with "# ". If they are entries, put the header word on top.'
+        )
+        raise file.error(number, f'"{header[0]}" could be a header or an entry', hint)
+
+
+def _could_be_title(entry: str) -> bool:
+    return " " in entry and not entry[0].islower()
 
 
 def _is_label(cell: str) -> bool:

@@ -17,6 +17,7 @@ from bertql.readers import delimited
 from bertql.readers.headers import column_key
 from bertql.readers.paths import SourceFile
 
+UNNAMED = "json"  # DuckDB's name for the column of rows that are not objects
 _LONG_INTEGER = r"(^|[\[:,])-?\d{16,}($|[,\]}])"
 
 
@@ -29,7 +30,10 @@ def json_batches(file: SourceFile, text_column: str, as_written: bool, batch_row
         try:
             with file.open() as stream, copy.open("w", encoding="utf-8", newline="\n") as draft:
                 shutil.copyfileobj(stream, draft)
-            yield from _with_plain_text(_typed(engine, as_written), text_column, as_written).to_arrow_reader(batch_rows)
+            rows = _typed(engine, as_written)
+            if rows.columns == [UNNAMED] and str(rows.types[0]) == "JSON":
+                _require_rows_alike(file, engine)
+            yield from _with_plain_text(rows, text_column, as_written).to_arrow_reader(batch_rows)
         except (duckdb.Error, OSError) as error:
             _check_lines(file)  # DuckDB's own line numbers are off
             cause = str(error).replace(str(copy), file.name).splitlines()[0].split("Error: ", 1)[-1]
@@ -51,12 +55,26 @@ def _typed(engine: duckdb.DuckDBPyConnection, as_written: bool) -> duckdb.DuckDB
     rows = read("sample_size = -1, map_inference_threshold = -1, field_appearance_threshold = 0")  # no maps
     types = {name: str(kind) for name, kind in zip(rows.columns, rows.types, strict=True)}
     as_text = {name: "VARCHAR" for name in types if as_written and types[name] == "TIME"}  # the span 6:10
-    if floats := [name for name in types if "DOUBLE" in types[name] and rows.columns != ["json"]]:
+    if floats := [name for name in types if "DOUBLE" in types[name] and rows.columns != [UNNAMED]]:
         tests = ", ".join(f"bool_or(regexp_matches(#{place + 1}, '{_LONG_INTEGER}'))" for place in range(len(floats)))
         (is_rounded,) = read_as(dict.fromkeys(floats, "JSON")).aggregate(tests).fetchall()
         for name in compress(floats, is_rounded):
             as_text[name] = re.sub(r"DOUBLE(?=$|[,)\[])", "VARCHAR", types[name])
     return read_as(types | as_text) if as_text else rows
+
+
+def _require_rows_alike(file: SourceFile, engine: duckdb.DuckDBPyConnection) -> None:
+    """One row of another kind among objects or arrays would make every row its own JSON text."""
+    rows = f"read_json_objects(getvariable('path'), maximum_object_size = {delimited.LARGEST_ROW})"
+    kinds = engine.sql(f"SELECT lower(json_type(#1)) FROM {rows}").to_arrow_table()[0].to_pylist()
+    usual = next((kind for kind in ("object", "array") if kind in kinds), None)
+    odd = next((row for row, kind in enumerate(kinds) if usual and kind not in (usual, "null", None)), None)
+    if odd is None:
+        return
+    lines = [number for number, line in enumerate(delimited.table_lines(file), 1) if line.strip()]
+    place = f"line {lines[odd]}" if file.suffix != ".json" and len(lines) == len(kinds) else f"item {odd + 1}"
+    hint = f"Remove it, or make it an {usual} too."
+    raise BertqlError(f"{file.name}, {place}: not a JSON {usual}, as other rows are", hint)
 
 
 def _with_plain_text(rows: duckdb.DuckDBPyRelation, text_column: str, in_lists: bool) -> duckdb.DuckDBPyRelation:

@@ -23,11 +23,11 @@ _LETTER = rf"[^\W\d_A-Z{_MARKS}]"  # capitals mean ARPAbet or SAMPA
 _PHONEME = re.compile(f"[{_MARKS}]*+{_LETTER}(?:[{_TIES}]{_LETTER}|[{_MARKS}])*+")
 
 
-def read_lexicon(files: Sequence[SourceFile]) -> dict[str, list[tuple[str, ...]]]:
+def read_lexicon(files: Sequence[SourceFile], notes: list[str] | None = None) -> dict[str, list[tuple[str, ...]]]:
     """Each word's distinct pronunciations, as phonemes without stress, tone, syllable or length marks."""
     lexicon: dict[str, list[tuple[str, ...]]] = {}
     for file in files:
-        for word, phonemes in _entries(read_word_table(file, 2, _is_header)):
+        for word, phonemes in _entries(read_word_table(file, 2, _is_header, notes)):
             if phonemes not in lexicon.setdefault(word, []):
                 lexicon[word].append(phonemes)
     return lexicon

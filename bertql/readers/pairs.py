@@ -33,9 +33,9 @@ _ENOUGH_TO_STAND_OUT = 10  # among fewer lines, a single one with capitals is mo
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
-def read_pairs(files: Sequence[SourceFile]) -> pa.Table:
+def read_pairs(files: Sequence[SourceFile], notes: list[str] | None = None) -> pa.Table:
     """`source`, `target` and `score` (null where there is none), without exact repeats, in file order."""
-    return _table(pair for file in files for pair in _pairs(read_word_table(file, 2, _is_header)))
+    return _table(pair for file in files for pair in _pairs(read_word_table(file, 2, _is_header, notes)))
 
 
 def pairs_from_table(table: pa.Table) -> pa.Table:

@@ -26,6 +26,7 @@ from bertql.readers.decoding import decoding_error
 TYPED_SUFFIXES = frozenset({".parquet", ".json", ".jsonl", ".ndjson"})
 SPREADSHEET_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xls", ".ods"})
 _DOCUMENT_SUFFIXES = frozenset({".pdf", ".docx", ".odt", ".rtf", ".epub"})
+_TAR_ARCHIVE = re.compile(r"\.(tar(\.(gz|bz2|xz|zst|lzma))?|tgz|tbz2?|txz|tzst)$", re.IGNORECASE)
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, ZstdError, BadZipFile)
 _PEEK_BYTES = 1 << 16
 
@@ -83,6 +84,10 @@ class SourceFile:
             raise BertqlError(f"{self.name} is a spreadsheet, not text", "Save it as text in UTF-8.")
         if self.suffix in _DOCUMENT_SUFFIXES:
             raise BertqlError(f"{self.name} is a formatted document, not text", "Save it as plain text in UTF-8.")
+        if _TAR_ARCHIVE.search(self.name):
+            raise BertqlError(
+                f"{self.name} is a tar archive, not text", "Unpack it, and name the files or their folder."
+            )
         newline = None
         try:
             with self.open_bytes() as stream:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import Any
@@ -15,7 +15,8 @@ from bertql.common.errors import BertqlError
 from bertql.common.text import normalize
 from bertql.readers import delimited
 from bertql.readers.columns import BUILT_IN_COLUMNS, storable_names
-from bertql.readers.delimited import Layout, Row
+from bertql.readers.delimited import Cells, Layout, Row
+from bertql.readers.headers import column_key, repeats_columns
 from bertql.readers.paths import SPREADSHEET_SUFFIXES, TYPED_SUFFIXES, SourceFile
 from bertql.readers.words import Spans
 
@@ -37,6 +38,7 @@ class TaggedSentence:
     labels: list[Labels]
     document: int = 0
     paragraph: int = 0
+    has_blank_field: bool = False  # a token before the last was left out
 
 
 def is_treebank(file: SourceFile) -> bool:
@@ -62,13 +64,15 @@ def read_treebank(file: SourceFile) -> tuple[pa.Schema, Iterator[Iterator[Tagged
 def tagged_sentence(tokens: Iterable[Token], document: int = 0, paragraph: int = 0) -> TaggedSentence:
     """A token with no visible form is left out, with its labels."""
     parts, spans, labels, offset = [], [], [], 0
-    for written, own_labels, is_spaced in tokens:
+    has_blank_field = False
+    for place, (written, own_labels, is_spaced) in enumerate(tokens):
         if form := normalize(written).strip():
+            has_blank_field = place > len(spans)
             spans.append((offset, offset + len(form)))
             labels.append(own_labels)
             parts.append(form + " " * is_spaced)
             offset += len(parts[-1])
-    return TaggedSentence("".join(parts).rstrip(), spans, labels, document, paragraph)
+    return TaggedSentence("".join(parts).rstrip(), spans, labels, document, paragraph, has_blank_field)
 
 
 def _label(value: str) -> str | None:
@@ -80,29 +84,37 @@ def _column_sentences(file: SourceFile, columns: tuple[str, ...], labels: dict[s
     separator, top = delimited.stated_separator(file, lines)
     layout = Layout(separator or delimited.common_separator(file, lines, is_list=False), len(columns), top=top)
     quoted = delimited.is_csv_mark(layout.separator) or file.suffix in SPREADSHEET_SUFFIXES
-    names, document = [name.lower() for name in columns], 0
-    form = names.index("form")
+    form = [name.lower() for name in columns].index("form")
+    for document, rows in _token_rows(delimited.split_rows(file, layout, quoted, padded=False), columns):
+        tokens = (
+            (cells[form], {name: _label(cells[place]) for name, place in labels.items()}, True)
+            for _, cells in delimited.fitted(file, rows, layout)
+        )
+        if (sentence := tagged_sentence(tokens, document)).spans:
+            yield sentence
 
-    def is_no_token(cells: Sequence[str]) -> bool:
-        is_comment = (cells[0] == "#" or cells[0][:2] == "# ") and (len(cells) != len(names) or cells[2:3] == ("=",))
-        is_header = len(cells) > 1 and [cell.strip().lower() for cell in cells] == names
-        return is_comment or is_header
 
-    rows = delimited.split_rows(file, layout, quoted, padded=False)
-    for has_text, block in groupby(rows, key=lambda row: any(map(str.strip, row[1]))):
-        kept: list[Row] = []
-        for row in block if has_text else ():
-            if not kept and (row[1][0].startswith("-DOCSTART-") or re.match(r"#\s*newdoc\b", " ".join(row[1]))):
-                document += 1
-            elif kept or not is_no_token(row[1]):
-                kept.append(row)
-        if kept:
-            tokens = (
-                (cells[form], {name: _label(cells[place]) for name, place in labels.items()}, True)
-                for _, cells in delimited.fitted(file, kept, layout)
-            )
-            if (sentence := tagged_sentence(tokens, document)).spans:
-                yield sentence
+def _token_rows(rows: Iterable[Row], columns: Cells) -> Iterator[tuple[int, list[Row]]]:
+    """Each sentence's document and rows. Only the top row can be a header with other names where COLUMNS has _."""
+    document, header = 0, None
+    kept: list[Row] = []
+    for number, cells in rows:
+        if (is_blank := not any(map(str.strip, cells))) or cells[0].startswith("-DOCSTART-"):
+            yield document, kept
+            document, kept = document + (not is_blank), []
+        elif kept:
+            kept.append((number, cells))
+        elif re.match(r"#\s*newdoc\b", " ".join(cells)):
+            document += 1
+        elif not _is_comment(cells, len(columns)):
+            header = header or list(map(column_key, cells if repeats_columns(cells, columns) else columns))
+            if len(cells) == 1 or list(map(column_key, cells)) != header:
+                kept.append((number, cells))
+    yield document, kept
+
+
+def _is_comment(cells: Cells, width: int) -> bool:
+    return (cells[0] == "#" or cells[0][:2] == "# ") and (len(cells) != width or cells[2:3] == ("=",))
 
 
 def _conllu_sentences(file: SourceFile) -> Iterator[TaggedSentence]:

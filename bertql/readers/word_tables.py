@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from bertql.common.errors import BertqlError
-from bertql.common.text import listed, normalize
+from bertql.common.text import counted, listed, normalize
 from bertql.readers import delimited
 from bertql.readers.delimited import Cells, Layout, Row
-from bertql.readers.headers import guess_header, numeric_columns
+from bertql.readers.headers import guess_header, numeric_columns, refuse_entries_as_titles, repeats_columns
+from bertql.readers.nested_entries import require_flat_rows, rows_are_arrays
 from bertql.readers.paths import TYPED_SUFFIXES, SourceFile
 from bertql.readers.tables import read_table, with_columns
 
@@ -69,7 +70,7 @@ def word_table(table: pa.Table, origin: str = "the query's result") -> WordTable
     names, columns, text, numeric = [], [], [], []
     for index, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
         kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-        if kind in (pa.string(), pa.large_string(), pa.string_view()):
+        if kind in (pa.string(), pa.large_string()):
             text.append(index)
         elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
             numeric.append(index)
@@ -81,20 +82,29 @@ def word_table(table: pa.Table, origin: str = "the query's result") -> WordTable
     return WordTable(origin, "row", range(1, len(table) + 1), names, columns, text, numeric)
 
 
-def read_word_table(file: SourceFile, words: int, is_header: Callable[[Cells], bool]) -> WordTable:
-    """A file with `words` entries a line, and maybe other columns. `is_header` knows a header by its names."""
-    table = _read_typed(file) if file.suffix in TYPED_SUFFIXES else _read_delimited(file, words, is_header)
+def read_word_table(
+    file: SourceFile, words: int, is_header: Callable[[Cells], bool], notes: list[str] | None = None
+) -> WordTable:
+    """A file with `words` entries a line, and maybe other columns. `is_header` knows a header by its names.
+
+    `notes` gains one for each other line that is read as a title or a header.
+    """
+    if file.suffix in TYPED_SUFFIXES:
+        table = _read_typed(file, words, is_header)
+    else:
+        table = _read_delimited(file, words, is_header, [] if notes is None else notes)
     if not any(map(any, table.columns)):
         raise BertqlError(f"{file.name} has no entries", "Check that it is the right file, and was saved.")
     return table
 
 
-def _read_typed(file: SourceFile) -> WordTable:
+def _read_typed(file: SourceFile, words: int, is_header: Callable[[Cells], bool]) -> WordTable:
     batches = list(read_table(replace(file, columns=None), "word", as_written=True))
     table = pa.Table.from_batches(batches) if batches else pa.table({})
-    if table.num_columns != 1 or not pa.types.is_list(table.schema.types[0]):
-        return word_table(with_columns(table, file.columns, file.name), file.name)
-    # JSON arrays in place of objects
+    if not rows_are_arrays(table, words):
+        entries = word_table(with_columns(table, file.columns, file.name), file.name)
+        require_flat_rows(file, table, words, len(entries.text) + len(entries.numeric) * bool(file.columns), is_header)
+        return entries
     rows = [
         tuple("" if cell is None else normalize(str(cell)).strip() for cell in row or ())
         for row in table[0].to_pylist()
@@ -104,9 +114,10 @@ def _read_typed(file: SourceFile) -> WordTable:
     )
 
 
-def _read_delimited(file: SourceFile, words: int, is_header: Callable[[Cells], bool]) -> WordTable:
+def _read_delimited(file: SourceFile, words: int, is_header: Callable[[Cells], bool], notes: list[str]) -> WordTable:
     lines = [normalize(line).rstrip("\r\n") for line in delimited.table_lines(file)]
     separator, top = delimited.stated_separator(file, lines)
+    is_guessed = not (separator or file.columns)
     separator = separator or delimited.common_separator(file, lines, is_list=words == 1)
     rows = []
     for number, line in enumerate(lines[top:], top + 1):
@@ -124,6 +135,13 @@ def _read_delimited(file: SourceFile, words: int, is_header: Callable[[Cells], b
     header, start = guess_header(grid, [number for number, _ in rows], words, width, is_header)
     if file.columns:  # they replace a header of several names, and nothing else at the top is left out
         header, start = (header, start) if len(header) > 1 else ((), 0)
+    if words == 1 and is_guessed and separator == " " and not _has_counts(file, rows[start:], width, header):
+        return _read_delimited(replace(file, separator="\t"), words, is_header, notes)
+    for place, (number, cells) in enumerate(rows[:start], 1):
+        role = "header" if header and place == start else "title"
+        if role == "title" or not (is_header(cells) or repeats_columns(cells, file.columns or ())):
+            notes.append(f'{file.name}, line {number}: "{lines[number - 1].strip()[:60]}" was read as a {role}')
+    if file.columns:
         return _from_rows(file, rows[start:], Layout(separator, width, file.columns, header), words)
     names = header
     if len(header) == width - 1 >= words and header[0] and 0 in numeric_columns(grid[start:], width):
@@ -133,7 +151,26 @@ def _read_delimited(file: SourceFile, words: int, is_header: Callable[[Cells], b
     names = names if len(names) == width else ()
     while width > words and not any(row[width - 1] for row in grid[start:] if len(row) >= width):
         width -= 1  # trailing separators
+    if header and width == 1:
+        refuse_entries_as_titles(file, rows[:start])
     return _from_rows(file, rows[start:], Layout(separator, width, names[:width], header), words)
+
+
+def _has_counts(file: SourceFile, rows: list[Row], width: int, header: Cells) -> bool:
+    """Most lines of this list have a number, which may be a count or belong to the entry, as in "Windows 95"."""
+    if not (misfits := [(number, cells) for number, cells in rows if len(cells) != width]):
+        return True
+    lacks_a_number = any(len(cells) == 1 for _, cells in misfits)
+    if lacks_a_number and len(header) == 1:
+        return False
+    remedy = "put the header word on top" if lacks_a_number else "put each entry in double quotes"
+    number, cells = misfits[0]
+    raise file.error(
+        number,
+        f'"{" ".join(cells)[:60]}" has {counted(len(cells), "column")}, not {width}',
+        f"Numbers were taken for counts. If they belong to the entries, {remedy}. "
+        "If they are counts, give every line one, with a tab between it and the entry.",
+    )
 
 
 def _from_rows(file: SourceFile, unchecked: list[Row], layout: Layout, words: int, unit: str = "line") -> WordTable:

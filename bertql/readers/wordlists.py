@@ -20,9 +20,9 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([\s,.'’]\d{3})+")
 _ROUNDING = 0.99
 
 
-def read_words(files: Sequence[SourceFile]) -> list[str]:
+def read_words(files: Sequence[SourceFile], notes: list[str] | None = None) -> list[str]:
     """The words in file order, without repeats."""
-    return _distinct(chain.from_iterable(_words(read_word_table(file, 1, _is_header)) for file in files))
+    return _distinct(chain.from_iterable(_words(read_word_table(file, 1, _is_header, notes)) for file in files))
 
 
 def words_from_table(table: pa.Table) -> list[str]:

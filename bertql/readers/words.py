@@ -4,10 +4,14 @@ import re
 
 from icu4py.breakers import WordBreaker
 
+from bertql.common.text import normalize
+
 Spans = list[tuple[int, int]]
 
 _HYPHENS = frozenset("-\u2010\u2011")
 _FIELD = re.compile(r"\S+")
+_FIELD_OF_SYMBOLS = re.compile(r"(?<![^ \t])[^\w\t -~]+(?=[ \t]+\S)")
+_ODD_SPACE = re.compile(r"\S([^\S \t\n]+)\S")
 
 
 def split_words(text: str) -> Spans:
@@ -28,6 +32,16 @@ def split_words(text: str) -> Spans:
 
 def split_spaces(text: str) -> Spans:
     return [field.span() for field in _FIELD.finditer(text)]
+
+
+def has_blank_field(line: str) -> bool:
+    """Whether other tools count a field before the last that is no token, such as a lone soft hyphen."""
+    return not line.isascii() and any(not normalize(field).strip() for field in _FIELD_OF_SYMBOLS.findall(line))
+
+
+def odd_space(text: str) -> str | None:
+    """The first white space that parts two fields for some tools and not for others, such as a no-break space."""
+    return found[1][0] if (found := _ODD_SPACE.search(text)) else None
 
 
 SPLITTERS = {"words": split_words, "spaces": split_spaces}

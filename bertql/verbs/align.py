@@ -246,6 +246,8 @@ class LinkFile(Step):
                     f"positions count the tokens of {side.name}. Most tools count space-separated fields, "
                     "as a collection does that is built with SPLIT spaces"
                 )
+            else:
+                side.require_plain_fields(alignment.lines.ids, "a .align file")
 
     def describe(self) -> Iterator[Line]:
         return self._sweep.describe()

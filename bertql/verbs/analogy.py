@@ -149,7 +149,7 @@ class Answering(Analysis):
 def _read(source: Source, layout: TableLayout, scope: Scope) -> pa.Table:
     with pointing_at(source.span):
         if isinstance(source, File):
-            return read_analogies(files_of(source, layout))
+            return read_analogies(files_of(source, layout), scope.notes)
         return analogies_from_table(laid_out(table_of(source, scope), layout))
 
 

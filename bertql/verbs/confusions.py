@@ -55,7 +55,7 @@ class ConfusionSets(Analysis):
         self.vocabulary = vocabulary
         self.sets = [vocabulary]
         self.words = list(dict.fromkeys(map(vocabulary.collection.cased, members.rows["word"].to_pylist())))
-        self.lexicon = lexicon_of(query.phones, vocabulary.collection)
+        self.lexicon = lexicon_of(query.phones, vocabulary.collection, scope)
 
     def task(self, space: Space) -> Task:
         return Task(f"edit distances of {len(self.words):,} x {len(self.vocabulary):,} words", self._confusions)

@@ -63,7 +63,7 @@ class Corrupt(BuildStatement):
         unstated = [option for option in open_options if is_other_model and option in defaults]
 
         table = scope.session.store.database.table(original.tables["contexts"])
-        lexicon = lexicon_of(self.phones, words)
+        lexicon = lexicon_of(self.phones, words, scope)
         contexts = corrupted_contexts(table, vocabulary.rows["word"].to_pylist(), options, lexicon, scope.seed)
         report = ReadReport(original.origin.get("source_unit", "line"), original.counts.get("source_rows"))
         build = self.build(options, contexts, scope)

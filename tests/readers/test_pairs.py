@@ -272,3 +272,27 @@ def test_any_text_gives_pairs_or_an_error(tmp_path_factory, text):
         assert error.hint
     else:
         assert pairs and all(word and word == word.strip() for pair in pairs for word in pair[:2])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.json", '{"pairs": [["cat", "katt"], ["blue", "blå"]]}'),
+        ("a.json", '{"items": [{"en": "cat", "no": "katt"}, {"en": "blue", "no": "blå"}]}'),
+        ("a.jsonl", '{"translation": {"en": "cat", "no": "katt"}}\n{"translation": {"en": "blue", "no": "blå"}}'),
+    ],
+)
+def test_nested_pairs_are_refused_with_a_query_that_reads_them(empty_db, scratch, tmp_path, name, text):
+    with pytest.raises(BertqlError, match="holds lists or records") as caught:
+        read(tmp_path, text, name)
+    query = caught.value.hint.partition("write ")[2].removesuffix(".")
+    assert [(row["source"], row["target"], None) for row in empty_db.query(f"READ PAIRS {query}")] == PLAIN[:2]
+
+
+@pytest.mark.parametrize(
+    ("top", "role"), [("cat\tdog\t7.5x", "header"), ("cat katt", "title"), ("word1\tword2\tscore", None)]
+)
+def test_a_guessed_header_or_title_gets_a_note(empty_db, scratch, tmp_path, top, role):
+    (tmp_path / "a.tsv").write_text(f"{top}\ncar\tbus\t7.5\nsun\tmoon\t3\n")
+    notes = [f'a.tsv, line 1: "{top}" was read as a {role}'] * bool(role)
+    assert list(empty_db.query('SELECT * FROM (READ PAIRS "a.tsv")').notes) == notes

@@ -52,6 +52,10 @@ def test_one_column_is_the_whole_line():
         ("a.txt", "We ate.\n", {"column": "en"}, "no header with a column en.*\n.*COLUMNS"),
         ("a.txt", "a", {"separator": ""}, "separator cannot be empty"),
         ("a.jsonl", '{"a": "x", "b": "y"}', {"columns": ["text"]}, "COLUMNS gives 1 name, and a.jsonl has a and b"),
+        ("a.jsonl", '{"text": "a"}\n\n[]\n{"text": "b"}', {}, "a.jsonl, line 3: not a JSON object"),
+        ("a.json", '["a", {"text": "b"}]', {}, "a.json, item 1: not a JSON object"),
+        ("a.tar.gz", "", {}, "is a tar archive.*\n.*Unpack"),
+        ("a.tgz", "", {}, "is a tar archive"),
         ("a.conll", "We PRP O\n", {}, "not a CoNLL-U token.*\n.*COLUMNS form"),
         ("a.conll", "We PRP O\nate O\n", {"columns": ["form", "pos", "ner"]}, "line 2: .* has 2 columns, not 3"),
         ("a.conll", "We O\n", {"columns": ["word", "ner"]}, "call the column of tokens form"),
@@ -122,6 +126,12 @@ def test_token_lists_bring_their_labels():
 
 def test_a_number_among_json_tokens_leaves_the_others_unquoted():
     assert texts(write("a.jsonl", '{"tokens": ["In", 1990]}'), tokens="tokens") == ["In 1990"]
+
+
+def test_a_header_or_a_marker_is_no_token():
+    path = write("a.tsv", "form\tpos\tner\nWe\tP\tO\n-DOCSTART-\tX\tO\nform\tN\tner\nleft\tV\tO\n")
+    contexts = read(path, columns=["form", "_", "ner"])
+    assert [(context.doc, context.text) for context in contexts] == [(0, "We"), (1, "form left")]
 
 
 def test_long_integers_are_not_rounded():

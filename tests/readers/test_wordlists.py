@@ -63,6 +63,32 @@ def test_a_first_entry_of_two_words_is_no_title(tmp_path, text):
     assert read(tmp_path, text) == list(filter(None, text.split("\n")))
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("New York,\nLos Angeles,\nParis,\n", ["New York", "Los Angeles", "Paris"]),
+        ("New York\nParis\nword\n", ["New York", "Paris", "word"]),
+        ("word\nWindows 95\nWindows 7\nWindows 8\nLinux\n", ["Windows 95", "Windows 7", "Windows 8", "Linux"]),
+    ],
+)
+def test_phrases_at_the_top_are_entries(tmp_path, text, words):
+    assert read(tmp_path, text) == words
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.json", '{"cat": "katt", "dog": "hund"}', "is one JSON object"),
+        ("a.json", '{"name": "pets", "all": ["cat", "dog"]}', "the column all of"),
+        ("a.jsonl", '{"id": "a", "words": ["cat", "dog"]}', "the column words of"),
+        ("a.jsonl", '{"all": ["cat", "dog"]}\n{"all": ["he", "it"]}', "the column all of"),
+    ],
+)
+def test_json_whose_rows_are_not_entries(tmp_path, name, text, message):
+    with pytest.raises(BertqlError, match=message):
+        read(tmp_path, text, name)
+
+
 def test_columns_say_what_is_an_entry(tmp_path):
     assert read(tmp_path, "New York\n\nword\ncat, dog\n", columns=["word"]) == ["New York", "word", "cat, dog"]
     assert read(tmp_path, "N,cat\nV,run\n", columns=["_", "word"]) == ["cat", "run"]
@@ -108,6 +134,8 @@ def test_json(tmp_path, name, text):
         ("ice cream\ncat,3\ndog,2\n", "line 1: .* has 1 column, not 2"),
         ("cat\ndog\tsun\nsky\n", "line 2: .* has 2 columns, not 1"),
         ("cat 3\nice cream 2\ndog 1\n", "line 2: .* has 3 columns, not 2"),
+        ("New York\nLos Angeles\nword\nParis", "line 3: .* could be a header or an entry"),
+        ("Windows 95\nWindows 7\nLinux", "line 3: .*\n.*taken for counts.*the header word"),
         ("word,count\ncat,3\n,2\n", "line 3: the word is missing"),
     ],
 )

@@ -285,6 +285,19 @@ def test_a_refusal_comes_before_any_vector_is_read(db, monkeypatch, query, messa
     assert caught.value.hint and caught.value.span
 
 
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("pay 10\u00a0000 now", "the white space U.00A0"), ("\u00ad the cat", "a field that is blank")],
+)
+def test_fields_that_tools_count_differently_are_refused(db, line, cause):
+    db.query("INGEST odd FROM $text CONTEXT LINES SPLIT spaces REPLACE", text=["the\u00a0 ca\u00adke \u00ad", line])
+    db.query("INGEST even FROM $text CONTEXT LINES SPLIT spaces", text=["the cake", "pay 10 now"])
+    for clause in ('INTO "odd.align"', "GOLD $links"):
+        with pytest.raises(BertqlError, match=f"line 2 of odd has {cause}"):
+            db.query(f"ALIGN odd TO even {clause}", links=["0-0 1-1", "0-0"])
+    assert db.query("ALIGN (odd WHERE context_id = 0) TO even GOLD $links LAYER 0", links=["0-0 1-1"])["aer"][0] == 0
+
+
 def test_lines_too_long_to_align_or_to_draw(db, monkeypatch):
     monkeypatch.setattr("bertql.verbs.align._LONGEST_DRAWN", 1)
     with pytest.raises(BertqlError, match="these are all longer"):
