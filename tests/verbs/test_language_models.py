@@ -142,7 +142,7 @@ def test_hiding_a_piece_leaves_the_other_pieces_of_its_word(use, shared, ask, fa
     expected = np.exp([plain.at([*ids[:place], mask, *ids[place + 1 :]], place) for place in range(len(ids))])
     assert ask("PREDICT in_pieces.tokens TOP 1")["probability"] == close(expected.max(axis=1))
     first_word = ask("PREDICT (in_pieces.tokens WHERE position = 1) AMONG $words", words=["the"])
-    shared.query("DROP in_pieces")
+    shared.query("DROP COLLECTION in_pieces")
     assert first_word["probability"] == close(expected[1][plain.ids(" the")])
 
 
