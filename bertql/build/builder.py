@@ -63,7 +63,8 @@ class Builder(CollectionWriter[FirstPass]):
         build, source, comparison = self.build, SourceDigest(), None
         words = [build.wordlist and sorted(set(build.wordlist)), build.word_counts]
         recipe = [build.verb, build.model.revision, effective(build.options), *words]
-        key = build.source_stamp and digest_of([*recipe, build.options, build.source_stamp, version("bertql")])
+        stamp = build.source_stamp
+        key = digest_of([*recipe, build.options, stamp, version("bertql")]) if stamp else None
         may_resume = (build.replace or not existing) and scratch.parent == self.store.workspace(self.slot)
         if key and may_resume and (restored := restore_first_pass(self.store, scratch, key, build.report)):
             return restored

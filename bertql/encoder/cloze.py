@@ -125,7 +125,8 @@ class ClozeMaker:
 
     def _lead_after(self, character: str) -> str:
         def are_alike(one: str, other: str, masks: Sequence[tuple[int, int]] = ()) -> bool:
-            return np.array_equal(*_ids_by_text(self.splitter.split([one, other], None, [masks, masks])))
+            left, right = _ids_by_text(self.splitter.split([one, other], None, [masks, masks]))
+            return np.array_equal(left, right)
 
         if character.isalnum():  # WordPiece starts a word after every Chinese character
             return _AFTER_A_SPACE if are_alike(character + "the", character + " the") else _STEMS[0]

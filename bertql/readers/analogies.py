@@ -37,7 +37,8 @@ def _read(file: SourceFile, notes: list[str] | None) -> pa.Table:
     separator, top = delimited.stated_separator(file, lines)
     separator = separator or delimited.common_separator(file, lines, is_list=False)
     header: Cells = ()
-    rows, sections, section = [], {}, ALL
+    rows: list[tuple[int, Cells]] = []
+    sections, section = {}, ALL
     for number, line in enumerate(lines[top:], top + 1):
         if line.startswith(": "):
             section = line[2:].strip().rstrip(separator) or ALL

@@ -62,9 +62,9 @@ def corpus_layout(file: SourceFile, text_column: str) -> tuple[Layout, bool]:
     marks = [separator] if separator else MARKS
     rows = [[*filter(None, split_line(line, mark))] for mark in marks for line in lines[top : top + _TOP_ROWS]]
     widths = Counter(len(row) for row in rows if len(row) > 1)
-    names = max(rows, key=lambda row: (widths[len(row)], len(row)))
-    shown = listed([f'"{name[:30]}"' for name in names[:_MOST_NAMED]] + ["more"] * (len(names) > _MOST_NAMED))
-    found = f"its first full row has {shown}" if len(names) > 1 else f"it starts with: {start[:80]}"
+    cells = max(rows, key=lambda row: (widths[len(row)], len(row)))
+    shown = listed([f'"{name[:30]}"' for name in cells[:_MOST_NAMED]] + ["more"] * (len(cells) > _MOST_NAMED))
+    found = f"its first full row has {shown}" if len(cells) > 1 else f"it starts with: {start[:80]}"
     raise BertqlError(
         f"{file.name} has no header with a column {text_column}; {found}",
         "Name the text column with COLUMN. If the file has no header, name all its columns with COLUMNS.",

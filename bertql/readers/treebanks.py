@@ -63,7 +63,8 @@ def read_treebank(file: SourceFile) -> tuple[pa.Schema, Iterator[Iterator[Tagged
 
 def tagged_sentence(tokens: Iterable[Token], document: int = 0, paragraph: int = 0) -> TaggedSentence:
     """A token with no visible form is left out, with its labels."""
-    parts, spans, labels, offset = [], [], [], 0
+    spans: Spans = []
+    parts, labels, offset = [], [], 0
     has_blank_field = False
     for place, (written, own_labels, is_spaced) in enumerate(tokens):
         if form := normalize(written).strip():

@@ -99,7 +99,8 @@ class Projection(Analysis):
 
 def _labels(sets: Sequence[VectorSet], clause: Clause[str | SqlText], scope: Scope) -> list[pa.ChunkedArray]:
     """Of one type. A vector that is not stored has no label."""
-    own = {members: labels_of(members, clause, scope) for members in sets if isinstance(members, StoredSet)}
+    stored = (members for members in sets if isinstance(members, StoredSet))
+    own: dict[VectorSet, pa.ChunkedArray] = {members: labels_of(members, clause, scope) for members in stored}
     if not own:
         raise BertqlError("FOR needs a stored set", "Name one, such as en.tokens, or leave FOR out.", clause.span)
     kind, *others = {labels.type for labels in own.values()}
