@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from bertql.common.errors import BertqlError
@@ -63,12 +64,12 @@ class ModelName:
     def is_in_memory(self) -> bool:
         return self.location.startswith(_IN_MEMORY)
 
-    @property
+    @cached_property
     def short(self) -> str:
         name = self.location[: len(_IN_MEMORY) + 8] if self.is_in_memory else os.path.basename(self.location)
         return name + self._variant
 
-    @property
+    @cached_property
     def spelled_out(self) -> str:
         """A name that no other model has."""
         return self.location + self._variant

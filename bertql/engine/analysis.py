@@ -102,4 +102,4 @@ def fitted_note(space: Space) -> tuple[str, ...]:
 
 def stacked(tables: Sequence[pa.Table]) -> pa.Table:
     """Columns that only some of the tables have are null in the others."""
-    return pa.concat_tables(tables, promote_options="default")
+    return tables[0] if len(tables) == 1 else pa.concat_tables(tables, promote_options="default")

@@ -139,7 +139,7 @@ class Search:
         return True
 
     def _by_prefilter(self, prefilter: Prefilter, query: np.ndarray, k: int) -> np.ndarray | None:
-        shortlist = prefilter.shortlist(query, k)
+        shortlist = prefilter.shortlist(query, k, self._targets)
         is_long = len(shortlist) > max(QUERY_ROWS, _LONGEST_SHORTLIST * len(self.target))
         return None if is_long and 2 * self._target_bytes < self._cache.budget else shortlist
 

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import groupby, product
 from typing import Any
 
@@ -287,17 +288,20 @@ def _notes_on_sets(analysis: Analysis, shifts: Sequence[Shift]) -> Iterator[str]
 
 
 def _with_axes(table: pa.Table, cell: Cell) -> pa.Table:
+    axes = [_constant_column(value, len(table)) for value in cell.coordinates.values()]
+    return pa.Table.from_arrays([*axes, *table.columns], [*cell.coordinates, *table.column_names])
+
+
+@lru_cache(64)  # quick queries in a loop have the same axes and length
+def _constant_column(value: int | str, rows: int) -> pa.ChunkedArray:
     """The rows of a long table share one short array."""
-    for index, (axis, value) in enumerate(cell.coordinates.items()):
-        scalar = pa.scalar(value, pa.string() if isinstance(value, str) else pa.int64())  # inferring the type is slow
-        block = pa.repeat(scalar, min(len(table), BLOCK_ROWS))
-        chunks = [block[: len(table) - start] for start in range(0, len(table), BLOCK_ROWS)]
-        table = table.add_column(index, axis, pa.chunked_array(chunks, block.type))
-    return table
+    block = pa.repeat(value, min(rows, BLOCK_ROWS))
+    return pa.chunked_array([block[: rows - start] for start in range(0, rows, BLOCK_ROWS)], block.type)
 
 
 def _without_hidden(table: pa.Table, schema: ResultSchema) -> pa.Table:
-    return schema.attached_to(table.select([name for name in table.column_names if not name.startswith("_")]))
+    hidden = [name for name in table.column_names if name.startswith("_")]
+    return schema.attached_to(table.drop_columns(hidden) if hidden else table)
 
 
 def _with_hidden(table: pa.Table, schema: ResultSchema) -> pa.Table:

@@ -11,7 +11,7 @@ Between unit vectors, a higher cosine is a shorter distance, and distances can b
 A row is ruled out only when k others are certainly nearer, so scoring the remaining rows gives the exact answer.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -81,8 +81,11 @@ class Prefilter:
     def nbytes(self) -> int:
         return self._codes.nbytes + (self._sketches.nbytes if self._sketches else 0)
 
-    def shortlist(self, query: np.ndarray, k: int) -> np.ndarray:
-        """Ascending positions that include the unit query's k nearest, and all that tie with them."""
+    def shortlist(self, query: np.ndarray, k: int, read: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Ascending positions that include the unit query's k nearest, and all that tie with them.
+
+        `read` gives the vectors at some positions.
+        """
         centred, total, radii = (query - self._centre)[None], len(self._codes.steps), self._codes.radii
         code, k, rows = Codes.of(centred), min(k, total), None
         if self._sketches and 4 * (seeds := _SEEDS + 2 * k) < total:
@@ -96,8 +99,12 @@ class Prefilter:
             reach = self._reach(code, likely, squares[likely], k) + float(code.radii[0])
             rows = np.flatnonzero(squares <= (reach + self._widest_radius) ** 2 + self._slack)
             squares = squares[rows]
-        limit = radii[rows] + (self._reach(code, rows, squares, k) + code.radii[0])
-        return rows[squares - self._slack <= limit * limit]
+        least = np.sqrt(np.maximum(squares - self._slack, 0)) - radii[rows] - code.radii[0]
+        is_near = least <= self._reach(code, rows, squares, k)
+        if np.count_nonzero(is_near) > _SEEDS + 4 * k:  # the true distances of k rows halve the margin for error
+            cosines = np.einsum("ij,j->i", read(rows[np.argpartition(squares, k - 1)[:k]]), query)
+            is_near &= least <= (max(2 - 2 * float(cosines.min()), 0) + 2 * self._slack) ** 0.5
+        return rows[is_near]
 
     def _squared_distances(self, code: Codes, rows: np.ndarray | None) -> np.ndarray:
         squares = self._codes.products(code, rows, factor=-2)

@@ -34,7 +34,10 @@ def test_a_shortlist_holds_the_nearest_and_their_ties(shape, seed, rows, width, 
         prefilter = prefilter_of(targets, 1e9 * sketched, sample=outsiders if seed % 5 == 0 else None)
     for query in (query for query in (targets[0], -targets[-1], *outsiders) if query.any()):
         scores = np.einsum("ij,j->i", targets, query, dtype=np.float64)
-        needed, found = np.flatnonzero(scores >= np.sort(scores)[-k:][0]), prefilter.shortlist(query, k)
+        needed, found = (
+            np.flatnonzero(scores >= np.sort(scores)[-k:][0]),
+            prefilter.shortlist(query, k, targets.__getitem__),
+        )
         assert np.isin(needed, found).all()
         assert (np.diff(found) > 0).all()
 
@@ -44,7 +47,7 @@ def test_sketches_are_made_only_where_they_pay_and_a_shortlist_is_short(decay, m
     random = np.random.default_rng(0)
     targets = unit((random.normal(size=(4000, 256)) / np.arange(1, 257) ** decay).astype(np.float32))
     prefilter = prefilter_of(targets, most_bytes)
-    assert max(len(prefilter.shortlist(query, 10)) for query in targets[:20]) < len(targets) / 10
+    assert max(len(prefilter.shortlist(query, 10, targets.__getitem__)) for query in targets[:20]) < len(targets) / 10
     assert (prefilter.nbytes > Prefilter.size(*targets.shape)) == is_sketched
     assert prefilter.nbytes < 0.4 * targets.nbytes
 
@@ -52,6 +55,6 @@ def test_sketches_are_made_only_where_they_pay_and_a_shortlist_is_short(decay, m
 def test_threads_that_share_a_scan_give_one_threads_shortlist(monkeypatch):
     targets = unit(np.random.default_rng(0).normal(size=(9000, 70)).astype(np.float32))
     prefilter = prefilter_of(targets, 0)
-    alone = [prefilter.shortlist(query, 5).tolist() for query in targets[:50]]
+    alone = [prefilter.shortlist(query, 5, targets.__getitem__).tolist() for query in targets[:50]]
     monkeypatch.setattr("bertql.kernels.codes._BYTES_A_THREAD", 1)
-    assert [prefilter.shortlist(query, 5).tolist() for query in targets[:50]] == alone
+    assert [prefilter.shortlist(query, 5, targets.__getitem__).tolist() for query in targets[:50]] == alone
