@@ -19,7 +19,7 @@ def matrix(db, operand, layer):
 def large_store(inputs):
     """A connection with every layer of `words`, 50,000 frequent ones, and of `text`, a corpus's tokens.
 
-    `suffixed` has 12,000 of the words with an s added, and `pairs` links each to its word.
+    `suffixed` has 12,000 of the words with an s added, and `pairs` links each to its word. `copy` is `text` at layer 8.
     """
     db = bertql.connect(inputs.store, device="cpu", quiet=True)
     if "suffixed" in {collection.name for collection in db.collections()}:
@@ -28,6 +28,7 @@ def large_store(inputs):
         """INGEST counted FROM $words VOCAB $size OCCURRENCES 1 KEEP 0 LAYER 0;
            ISOLATE words FROM (counted SAMPLE $vocabulary);
            INGEST text FROM $text CONTEXT LINES OCCURRENCES 1 VOCAB 0 KEEP $tokens;
+           INGEST copy FROM $text CONTEXT LINES VOCAB 0 KEEP $tokens LAYER 8;
            SELECT word || 's' AS source, word AS target FROM words.words ORDER BY id LIMIT $sources INTO pairs;
            ISOLATE suffixed FROM (SELECT source AS word FROM pairs ORDER BY word)""",
         words=inputs.words,

@@ -17,7 +17,7 @@ from bertql.common.models import DEFAULT_MODEL
 from bertql.kernels.geometry import unit
 from bertql.kernels.products import is_fast_in_bfloat16
 
-LINES = 480
+LINES = 400
 ROUNDS = 3
 CPU = torch.device("cpu")
 STATEMENT = "INGEST run_{} FROM $path CONTEXT $size LINES LIMIT $limit COMPUTE {}"

@@ -20,7 +20,7 @@ from bertql.shell.demo import connect_demo
 DEMO = {"target": "no", "source": "en", "tokens": "no.tokens", "pairs": "dictionary"}
 DEMO |= {"source_tokens": "en.tokens", "contexts": "no.contexts"}
 LARGE = {"target": "words", "source": "suffixed", "tokens": "text.tokens", "pairs": "pairs"}
-LARGE |= {"source_tokens": "text.tokens", "contexts": "text.contexts"}
+LARGE |= {"source_tokens": "copy.tokens", "contexts": "text.contexts"}
 STATEMENTS = {
     "NEAREST": 'NEAREST {target} TO {target}:"hus"',
     "NEAREST, shifted": "NEAREST {target} TO ({source} SAMPLE 1) SHIFT mean",
