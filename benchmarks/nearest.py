@@ -15,7 +15,7 @@ from benchmarks.peers import Peer, by_gensim, by_minicons
 from benchmarks.timing import answered
 from bertql.common.models import DEFAULT_MODEL
 
-LAYERS = (0, 4, 8, 12)
+LAYERS = (0, 4, 8)
 MARKED_LAYER = 8
 ROUNDS = 5
 WARM_UP = 10

@@ -14,7 +14,7 @@ from benchmarks.common import FLAT_WIDTHS, flat_store, large_store, matrix
 from benchmarks.timing import alone, timed
 
 CUTOFFS = (1, 3, 10)
-LAYERS = (0, 4, 8, 12)
+LAYERS = (0, 8)
 
 
 def ours(store, target, source, layer):

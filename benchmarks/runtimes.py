@@ -4,6 +4,7 @@ machine's fastest matrix product. All take turns, with their models loaded."""
 import tempfile
 from functools import partial
 from itertools import count
+from statistics import median
 
 import numpy as np
 import torch
@@ -22,15 +23,8 @@ ROUNDS = 3
 CPU = torch.device("cpu")
 STATEMENT = "INGEST run_{} FROM $path CONTEXT $size LINES LIMIT $limit COMPUTE {}"
 RUNTIMES = {
-    "float32": {
-        "ONNX Runtime": by_runtimes.by_onnx_runtime,
-        "OpenVINO": partial(by_runtimes.by_openvino, "f32", "LATENCY"),
-        "OpenVINO, several batches at once": partial(by_runtimes.by_openvino, "f32", "THROUGHPUT"),
-    },
-    "bfloat16": {
-        "OpenVINO": partial(by_runtimes.by_openvino, "bf16", "LATENCY"),
-        "OpenVINO, several batches at once": partial(by_runtimes.by_openvino, "bf16", "THROUGHPUT"),
-    },
+    "float32": {"ONNX Runtime": by_runtimes.by_onnx_runtime, "OpenVINO": partial(by_runtimes.by_openvino, "f32")},
+    "bfloat16": {"OpenVINO": partial(by_runtimes.by_openvino, "bf16")},
 }
 
 
@@ -54,10 +48,13 @@ def compare(db, peer, model_file, computes, options, numbers, rounds):
     def ingest(compute):
         return timed(partial(db.query, STATEMENT.format(next(numbers), compute), **options))
 
+    def at_the_limit(compute):
+        return operations / median(peak_flops(config.hidden_size, CPU, compute) for _ in range(5)), None
+
     contenders = {}
     for compute in computes:
         contenders[compute, "bertql"] = partial(ingest, compute)
-        contenders[compute, "limit"] = lambda own=compute: (operations / peak_flops(config.hidden_size, CPU, own), None)
+        contenders[compute, "limit"] = partial(at_the_limit, compute)
         for name, runtime in RUNTIMES[compute].items():
             peer.call(runtime, model_file, batches[:2], CHECKED_LAYER)
             contenders[compute, name] = partial(peer.call, runtime, model_file, batches, CHECKED_LAYER)

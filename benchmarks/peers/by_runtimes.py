@@ -33,10 +33,11 @@ def _session(path):
 
 
 @cache
-def _compiled(path, precision, mode):
+def _compiled(path, precision):
     import openvino
 
-    return openvino.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": precision, "PERFORMANCE_HINT": mode})
+    hints = {"INFERENCE_PRECISION_HINT": precision, "PERFORMANCE_HINT": "THROUGHPUT"}
+    return openvino.Core().compile_model(path, "CPU", hints)
 
 
 def by_onnx_runtime(path, batches, layer):
@@ -46,11 +47,11 @@ def by_onnx_runtime(path, batches, layer):
     return seconds, states[0]
 
 
-def by_openvino(precision, mode, path, batches, layer):
-    """The same. In the mode THROUGHPUT it runs several batches at once."""
+def by_openvino(precision, path, batches, layer):
+    """The same. It runs several batches at once, as it is advised to for throughput."""
     import openvino
 
-    queue, states = openvino.AsyncInferQueue(_compiled(path, precision, mode)), {}
+    queue, states = openvino.AsyncInferQueue(_compiled(path, precision)), {}
     queue.set_callback(lambda request, number: states.update({number: np.array(request.get_output_tensor(layer).data)}))
 
     def run():

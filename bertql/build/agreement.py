@@ -8,8 +8,8 @@ from bertql.common.text import counted
 from bertql.kernels.geometry import unit
 from bertql.kernels.sampling import context_order, lowest
 
-_SAMPLE_CONTEXTS = 8
-_SAMPLE_PIECES = 64  # of each
+_FEWEST_CONTEXTS, _MOST_CONTEXTS = 3, 16  # between them, one in a hundred
+_SAMPLE_PIECES = 128  # of each
 
 
 def agreement_with_float32(build: Build, runtime: Runtime, shards: Shards) -> str:
@@ -17,7 +17,8 @@ def agreement_with_float32(build: Build, runtime: Runtime, shards: Shards) -> st
     exact = runtime.encoder().with_prefix(build.options["prefix"])
     encoders = exact.with_compute(build.options["compute"]), exact
     texts = shards.read(shards.numbers[len(shards.numbers) // 2], "contexts", ["text"])["text"]
-    sample = texts.take(lowest(context_order(np.arange(len(texts))), _SAMPLE_CONTEXTS)).to_pylist()
+    size = min(max(len(texts) * len(shards.numbers) // 100, _FEWEST_CONTEXTS), _MOST_CONTEXTS)
+    sample = texts.take(lowest(context_order(np.arange(len(texts))), size)).to_pylist()
     pieces = exact.splitter.split(sample, _SAMPLE_PIECES)
     if not len(first := np.arange(len(pieces.ids))):
         return f"{build.name}: computed in bfloat16"
