@@ -4,7 +4,6 @@ machine's fastest matrix product. All take turns, with their models loaded."""
 import tempfile
 from functools import partial
 from itertools import count
-from statistics import median
 
 import numpy as np
 import torch
@@ -49,7 +48,7 @@ def compare(db, peer, model_file, computes, options, numbers, rounds):
         return timed(partial(db.query, STATEMENT.format(next(numbers), compute), **options))
 
     def at_the_limit(compute):
-        return operations / median(peak_flops(config.hidden_size, CPU, compute) for _ in range(5)), None
+        return operations / max(peak_flops(config.hidden_size, CPU, compute) for _ in range(5)), None
 
     contenders = {}
     for compute in computes:

@@ -35,7 +35,8 @@ STATEMENTS = {
     "PROJECT": "PROJECT {source}, {target} SAMPLE 500",
     "CLUSTER": "CLUSTER ({tokens} WHERE word = 'er')",
     "CONFUSIONS": 'CONFUSIONS {target}:"hus"',
-    "CORRELATE": "CORRELATE {target} USING (SELECT word, lag(word) OVER (), id AS score FROM {target}.words LIMIT 999 OFFSET 1)",
+    "CORRELATE": "CORRELATE {target} USING (SELECT word, lag(word) OVER (), id AS score "
+    "FROM {target}.words LIMIT 999 OFFSET 1)",
     "RETRIEVE, CONFIDENCE": "RETRIEVE {target} FROM ({source} SAMPLE 2000) USING {pairs} LAYER 8 CONFIDENCE",
     "COMPARE apd": "COMPARE {source}, {target} USING apd",
     "COMPARE cka": "COMPARE {target}, {target} USING cka LAYER 4 AGAINST LAYER 0..12",
