@@ -37,12 +37,12 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
 class PreparedLinear(torch.nn.Module):
     """A linear layer for oneDNN. Its first use lays the weights out, so a block that never runs is never read.
 
-    With `gelu`, which names an approximation as torch does, it applies that too, while each tile is still in cache.
+    If `gelu` is set, to torch's name for an approximation, it applies that too, while each tile is still in cache.
     """
 
-    def __init__(self, weights: Tensor, bias: Tensor | None, gelu: Gelu | None = None) -> None:
+    def __init__(self, weights: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        self.gelu = gelu
+        self.gelu: Gelu | None = None
         self._weights = weights.detach()
         self._bias = None if bias is None else bias.detach()
         self._in_bfloat16: tuple[Tensor, Tensor | None] | None = None
@@ -63,15 +63,16 @@ def _onednn_operators_work() -> bool:
     """Both are private to torch, so any release may drop or change them."""
     rows, weights, bias = torch.arange(48, dtype=torch.float32, device="cpu").view(6, 8).split([2, 3, 1])
     bias = bias[0, :3]
-    expected = (rows[:, None] * weights).sum(dim=2) + bias
-    small, gelu = rows / 512, torch.nn.functional.gelu
+    products, gelu = (rows[:, None] * weights).sum(dim=2), torch.nn.functional.gelu
     try:
-        return all(
-            torch.equal(_by_onednn(rows, form, bias), expected) for form in (weights, _laid_out(weights))
-        ) and all(
-            torch.allclose(_by_onednn(small, weights, None, kind), gelu(small @ weights.T, approximate=kind), atol=1e-6)
+        plain = [torch.equal(_by_onednn(rows, form, bias), products + bias) for form in (weights, _laid_out(weights))]
+        fused = [
+            torch.allclose(
+                _by_onednn(rows / 512, weights, None, kind), gelu(products / 512, approximate=kind), atol=1e-6
+            )
             for kind in get_args(Gelu.__value__)
-        )
+        ]
+        return all(plain + fused)
     except AttributeError, RuntimeError, TypeError:
         return False
 
